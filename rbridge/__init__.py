@@ -1,0 +1,31 @@
+"""glmmTMB, glmnet and selbal for microbiome studies: in R, natively, and cross-checked.
+
+Importing starts nothing: each name loads its module on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "core.errors": ["InputError", "RBridgeError", "RBridgeWarning", "RError", "RUnavailableError"],
+    "data.dataset": ["Dataset"],
+    "data.read": ["read"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    pass
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rbridge' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"rbridge.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

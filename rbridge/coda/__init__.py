@@ -1,0 +1,1 @@
+"""Microbial signatures: selbal, clr-lasso and coda-lasso."""

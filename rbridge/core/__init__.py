@@ -1,0 +1,1 @@
+"""What every layer shares: errors, results, compiled arithmetic, threads and progress."""

@@ -1,0 +1,26 @@
+"""How native kernels are compiled.
+
+Kernels are free functions, cached on disk, and release the GIL so that plain threads run them side by side.
+numba's own thread pool is not used: it is unsafe under fork and under several calling threads.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
+_REORDER = {"reassoc", "contract", "nsz", "arcp"}
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function whose floating-point sums may be reordered."""
+    return numba.njit(fastmath=_REORDER, **_OPTIONS)(function)
+
+
+def scalar(function: Function) -> Function:
+    """Compile a small function that keeps its order of operations and is inlined into its callers' loops."""
+    return numba.njit(fastmath={"contract"}, forceinline=True, **_OPTIONS)(function)

@@ -1,0 +1,44 @@
+"""What every result records about how it was made."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from sys import _getframe
+
+from rbridge.core.errors import RBridgeWarning
+
+_PACKAGE_FOLDER = str(Path(__file__).parents[1])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result:
+    """Subclasses repeat this decorator and implement `summary`."""
+
+    backend: str
+    versions: dict[str, str]
+    warnings: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+@cache
+def python_versions() -> dict[str, str]:
+    """The versions behind a native result. Callers copy it."""
+    return {name: version(name) for name in ("rbridge", "numpy", "numba")}
+
+
+def warn(messages: Sequence[str]) -> None:
+    """Raise one warning for all the messages, attributed to the user's own line."""
+    if not messages:
+        return
+    level, frame = 1, _getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
+        level, frame = level + 1, frame.f_back
+    warnings.warn("\n".join(messages), RBridgeWarning, stacklevel=level)

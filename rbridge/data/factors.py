@@ -1,0 +1,58 @@
+"""Deciding whether a column is a number or a factor, and in what order its levels stand."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from rbridge.core.errors import InputError, name_some
+
+
+def is_numeric(column: pd.Series) -> bool:
+    """True and False are classes, not numbers."""
+    if column.dtype == object:
+        return pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal")
+    return pd.api.types.is_numeric_dtype(column.dtype) and not pd.api.types.is_bool_dtype(column.dtype)
+
+
+def _check_spelling(levels: list[str], name: str) -> None:
+    spellings = defaultdict(list)
+    for level in levels:
+        spellings[" ".join(level.split()).casefold()].append(level)
+    for variants in spellings.values():
+        if len(variants) > 1:
+            raise InputError(
+                f"{name} has values that differ only in case or spaces: {name_some(variants)}. Spell them "
+                "alike, or make the column a pandas Categorical if they really are different classes."
+            )
+
+
+def _check_not_numbers(levels: list[str], name: str) -> None:
+    numbers = pd.to_numeric(pd.Series(levels, dtype=object).str.replace(",", "."), errors="coerce")
+    words = [level for level, number in zip(levels, numbers, strict=True) if pd.isna(number)]
+    if len(levels) - len(words) > max(5, 2 * len(words)):
+        culprits = f"these cells are not: {name_some(words)}" if words else "is stored as text"
+        raise InputError(
+            f"{name} looks like numbers, but {culprits}. Make the column numeric, leaving unknown values "
+            "empty, or make it a pandas Categorical if the values are classes."
+        )
+
+
+def as_factor(column: pd.Series, name: str, *, identifiers: bool = False) -> pd.Categorical:
+    """The column with the levels that occur. Missing values stay missing.
+
+    A Categorical keeps its order. Other levels are sorted, text without regard to case, as R does in most
+    locales. Text that looks like a slip is refused, unless it holds `identifiers` such as subject codes.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.remove_unused_categories()
+    codes, found = pd.factorize(column)
+    levels = found.tolist()
+    keys = levels
+    if any(isinstance(level, str) for level in levels):
+        texts = [str(level) for level in levels]
+        if not identifiers:
+            _check_spelling(texts, name)
+            _check_not_numbers(texts, name)
+        keys = [(text.casefold(), text.swapcase()) for text in texts]
+    order = sorted(range(len(levels)), key=keys.__getitem__)
+    return pd.Categorical.from_codes(codes, levels).reorder_categories([levels[i] for i in order])

@@ -1,0 +1,75 @@
+"""What is being predicted or tested: classes, or a number."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.core.errors import InputError, name_some, unknown_name
+from rbridge.data.factors import as_factor, is_numeric
+from rbridge.data.tables import align, numeric_column
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`values` holds floats: the numbers themselves, or positions in `classes`.
+
+    The first class is the reference; of two classes, the second is the positive one.
+    """
+
+    name: str
+    values: np.ndarray
+    classes: tuple[Any, ...] = ()
+
+    @property
+    def family(self) -> str:
+        return {0: "gaussian", 2: "binomial"}.get(len(self.classes), "multinomial")
+
+
+def _class_position(classes: list[Any], label: Any, name: str) -> int:
+    for position, known in enumerate(classes):
+        if known == label or str(known) == str(label):
+            return position
+    raise unknown_name(f"class of {name} called", label, classes)
+
+
+def read_outcome(
+    y: Any,
+    samples: pd.Index,
+    *,
+    categorical: bool | None = None,
+    positive_class: Any = None,
+    reference_class: Any = None,
+) -> Outcome:
+    """Line `y` up with the samples and encode it.
+
+    Unless `categorical` says otherwise, text, Booleans, Categoricals and numbers with two values are classes.
+    """
+    column = align(y, samples, "The outcome")
+    if isinstance(column, pd.DataFrame):
+        if column.shape[1] != 1:
+            raise InputError(f"The outcome must be one column, not {column.shape[1]}.")
+        column = column.iloc[:, 0]
+    name = "y" if column.name is None else str(column.name)
+    if column.hasnans:
+        raise InputError(f"The outcome {name!r} is missing for samples {name_some(samples[column.isna()])}.")
+    distinct = column.nunique()
+    if distinct < 2:
+        raise InputError(
+            f"The outcome {name!r} has one value, {name_some(column.unique())}, in every sample."
+        )
+    if categorical is None:
+        named_class = positive_class is not None or reference_class is not None
+        categorical = named_class or distinct == 2 or not is_numeric(column)
+    if not categorical:
+        return Outcome(name, numeric_column(column, samples, f"The outcome {name!r}"))
+    factor = as_factor(column, f"The outcome {name!r}")
+    classes = factor.categories.tolist()
+    if reference_class is not None:
+        classes.insert(0, classes.pop(_class_position(classes, reference_class, name)))
+    if positive_class is not None:
+        if len(classes) != 2:
+            raise InputError(f"positive_class needs two classes, but {name!r} has {name_some(classes)}.")
+        classes.append(classes.pop(_class_position(classes, positive_class, name)))
+    return Outcome(name, factor.reorder_categories(classes).codes.astype(np.float64), tuple(classes))

@@ -1,0 +1,1 @@
+"""Count mixed models: glmmTMB and its native twin."""

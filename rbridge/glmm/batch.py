@@ -1,0 +1,55 @@
+"""What both engines take and return when they fit one model to many responses."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+import numpy as np
+
+Family = Literal["nbinom2", "truncated_nbinom2", "poisson", "truncated_poisson", "binomial"]
+
+
+class Status(IntEnum):
+    """From best to worst. All but FAILED have a usable likelihood."""
+
+    OK = 0
+    BOUNDARY = 1  # no overdispersion, no excess zeros or no group variance
+    SEPARATED = 2  # a coefficient is unbounded
+    FAILED = 3
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Design:
+    """One model, without its responses. Matrices are float64, samples × columns, of full rank.
+
+    With `zero`, an ordinary family is zero-inflated and a truncated one is a hurdle. A truncated family without
+    it uses only the rows where the response is positive; a binomial one models whether it is positive.
+    """
+
+    family: Family
+    conditional: np.ndarray
+    offset: np.ndarray
+    zero: np.ndarray | None = None
+    groups: tuple[
+        np.ndarray, ...
+    ] = ()  # level codes from 0, for each random intercept of the conditional part
+
+    @property
+    def n_coefficients(self) -> int:
+        return self.conditional.shape[1] + (0 if self.zero is None else self.zero.shape[1])
+
+    @property
+    def n_parameters(self) -> int:
+        """In order: conditional coefficients, zero coefficients, log dispersion (NB only), log group SDs."""
+        return self.n_coefficients + self.family.endswith("nbinom2") + len(self.groups)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fits:
+    """One row for each response."""
+
+    loglik: np.ndarray  # NaN where FAILED
+    parameters: np.ndarray  # responses × Design.n_parameters
+    status: np.ndarray  # Status codes
+    standard_errors: np.ndarray | None = None  # like `parameters`; infinite where unbounded
+    warnings: dict[int, str]  # by row

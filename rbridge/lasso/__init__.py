@@ -1,0 +1,1 @@
+"""Penalised paths: glmnet and its native twin."""

@@ -1,0 +1,110 @@
+"""The host's handle on one worker process."""
+
+import os
+import pickle
+import shutil
+import subprocess
+import tempfile
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rbridge.core.errors import RError, RUnavailableError
+from rbridge.r.convert import decode, encode
+from rbridge.r.runtime import Runtime
+
+_START_SECONDS = 120.0
+
+
+@dataclass(frozen=True)
+class Reply:
+    value: Any
+    warnings: tuple[str, ...]
+
+
+class Worker:
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.loaded: dict[Any, tuple[str, ...]] = {}  # each script, with what it warned of as it loaded
+        self.shared: object = None
+        self.alive = True
+        self._scratch = Path(tempfile.mkdtemp(prefix="rbridge-"))
+        try:
+            with (self._scratch / "log").open("wb") as log:
+                self.process = subprocess.Popen(
+                    [runtime.python, Path(__file__).with_name("worker.py"), self._scratch],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env=runtime.environment() | {"TMPDIR": str(self._scratch)},
+                    start_new_session=True,  # Ctrl-C reaches the host alone, which decides what stops
+                )
+        except OSError as error:
+            shutil.rmtree(self._scratch)
+            raise RUnavailableError(f"{runtime.python} cannot be run ({error.strerror}).") from error
+        try:
+            self.rpy2_version: str = self._exchange(None, _START_SECONDS)
+        except RError as error:
+            raise RUnavailableError(f"R did not start. {error}") from None
+
+    def request(self, action: str, arguments: dict[str, Any], timeout: float | None = None) -> Reply:
+        """Run one of serve.R's actions."""
+        reply = decode(self._exchange((action, encode(arguments)), timeout))
+        if reply["error"]:
+            raise RError(" ".join(reply["error"][0].split()))
+        return Reply(reply["value"], tuple(" ".join(text.split()) for text in reply["warnings"]))
+
+    def _exchange(self, message: Any, timeout: float | None) -> Any:
+        assert self.process.stdin and self.process.stdout
+        timer = threading.Timer(timeout, self.interrupt) if timeout else None
+        try:
+            if timer:
+                timer.daemon = True
+                timer.start()
+            if message is not None:
+                pickle.dump(message, self.process.stdin, protocol=4)
+                self.process.stdin.flush()
+            return pickle.load(self.process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            cause = (
+                f"R gave no answer in {timeout:g} s." if timeout and not self.alive else self._last_words()
+            )
+            self.close()
+            raise RError(cause) from None
+        except BaseException:  # Ctrl-C: R is still computing, and its answer is no longer wanted
+            self.close()
+            raise
+        finally:
+            if timer:
+                timer.cancel()
+
+    def _last_words(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(2)
+        lines = (self._scratch / "log").read_text(errors="replace").strip().splitlines()
+        last = f": {lines[-1].strip()[:400]}" if lines else "."
+        return f"The R worker ended with status {self.process.returncode}{last}"
+
+    def interrupt(self) -> None:
+        """Stop R from any thread; the thread that waits for it cleans up."""
+        self.alive = False
+        self.process.kill()
+
+    def close(self) -> None:
+        self.interrupt()
+        self.process.wait()
+        for pipe in (self.process.stdin, self.process.stdout):
+            with suppress(OSError):
+                assert pipe
+                pipe.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def disown(self) -> None:
+        """In a forked child: let go of the pipes, so that the worker still ends with its own parent."""
+        with Path(os.devnull).open("r+b") as nowhere:
+            for pipe in (self.process.stdin, self.process.stdout):
+                with suppress(ValueError):  # already closed
+                    assert pipe
+                    os.dup2(nowhere.fileno(), pipe.fileno(), inheritable=False)

@@ -1,0 +1,63 @@
+"""Where a Python with rpy2, R and the R packages may be found."""
+
+import os
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from rbridge.r.specification import runtime_key
+
+PACKAGES = ("glmmTMB", "TMB", "Matrix", "glmnet", "zCompositions", "pROC", "selbal")
+ESSENTIAL_PACKAGES = ("glmmTMB", "glmnet", "zCompositions", "pROC")
+READY_MARKER = "rbridge-ready"
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    named = os.environ.get("RBRIDGE_CACHE")
+    return Path(named).expanduser().absolute() if named else user_cache_path("rbridge", appauthor=False)
+
+
+def private_prefix() -> Path:
+    """Named after the specification, so that two versions of rbridge never fight over one folder."""
+    return cache_folder() / f"runtime-{runtime_key()}"
+
+
+@dataclass(frozen=True)
+class Runtime:
+    python: Path
+    origin: str
+    private: bool = False
+
+    @classmethod
+    def at(cls, location: Path, origin: str, *, private: bool = False) -> "Runtime":
+        """`location` is a Python program or the folder of its environment."""
+        inside = "python.exe" if os.name == "nt" else "bin/python"
+        return cls(location / inside if location.is_dir() else location, origin, private)
+
+    def environment(self) -> dict[str, str]:
+        variables = dict(os.environ)
+        if self.private:  # libraries built for another R or Python must not leak in
+            foreign = ("R_", "RPY2_", "PYTHON", "LD_LIBRARY_PATH", "DYLD_")
+            variables = {name: value for name, value in variables.items() if not name.startswith(foreign)}
+            variables |= {"R_LIBS_USER": "NULL", "R_ENVIRON_USER": os.devnull, "PYTHONNOUSERSITE": "1"}
+        prefix = self.python.parent if os.name == "nt" else self.python.parent.parent
+        if (prefix / "conda-meta").is_dir() and (prefix / "lib" / "R").is_dir():
+            variables.setdefault("R_HOME", str(prefix / "lib" / "R"))  # what activating it would do
+            folders = [self.python.parent, prefix / "Library" / "bin", variables.get("PATH", "")]
+            variables["PATH"] = os.pathsep.join(map(str, folders))
+        return variables | dict.fromkeys(_THREAD_VARIABLES, "1") | {"LANGUAGE": "en"}
+
+
+def candidate_runtimes() -> list[Runtime]:
+    """The one that the user names; else this interpreter if it has rpy2, then the private one."""
+    if named := os.environ.get("RBRIDGE_RUNTIME"):
+        return [Runtime.at(Path(named).expanduser().absolute(), "named by RBRIDGE_RUNTIME")]
+    candidates = [Runtime(Path(sys.executable), "this Python")] if find_spec("rpy2") else []
+    if (private_prefix() / READY_MARKER).exists():
+        candidates.append(Runtime.at(private_prefix(), "installed by rbridge setup", private=True))
+    return candidates

@@ -1,0 +1,47 @@
+"""selbal is in no registry: its authors' one R file is downloaded, or named by the user."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from rbridge.core.errors import RUnavailableError
+from rbridge.r.runtime import cache_folder
+from rbridge.r.specification import specification
+
+
+def _cached_path(sha256: str) -> Path:
+    return cache_folder() / f"selbal-{sha256[:10]}.R"
+
+
+def find_selbal() -> Path | None:
+    """The checked file: RBRIDGE_SELBAL's, else the downloaded one. None leaves an installed selbal package."""
+    pinned = specification()["selbal"]
+    named = os.environ.get("RBRIDGE_SELBAL")
+    path = Path(named).expanduser().absolute() if named else _cached_path(pinned["sha256"])
+    fix = f"Point RBRIDGE_SELBAL at a copy of {pinned['url']}" if named else "Run `rbridge setup` again"
+    if not path.is_file():
+        if named:
+            raise RUnavailableError(f"RBRIDGE_SELBAL names {path}, which is not a file. {fix}.")
+        return None
+    if hashlib.sha256(path.read_bytes()).hexdigest() != pinned["sha256"]:
+        raise RUnavailableError(f"{path} is not the pinned selbal file: its SHA-256 differs. {fix}.")
+    return path
+
+
+def download_selbal(url: str, sha256: str) -> Path:
+    """Fetch the file into the cache. Nothing is kept unless its hash matches."""
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    path = _cached_path(sha256)
+    try:
+        pooch.retrieve(
+            url, f"sha256:{sha256}", path.name, path.parent, downloader=pooch.HTTPDownloader(timeout=30)
+        )
+    except (OSError, ValueError) as error:
+        cause = "its SHA-256 is not the pinned one" if "SHA256" in str(error) else type(error).__name__
+        raise RUnavailableError(
+            f"selbal could not be downloaded from {url} ({cause}). "
+            "Run `rbridge setup` again, or point RBRIDGE_SELBAL at a copy of that file."
+        ) from error
+    return path

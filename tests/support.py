@@ -1,0 +1,40 @@
+"""Real studies and plain R, for tests and benchmarks."""
+
+import os
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from rbridge.r.pool import current_pool
+
+SHARED = Path(os.environ.get("RBRIDGE_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+def shared_path(relative):
+    path = SHARED / relative
+    if not path.exists():
+        pytest.skip(f"the real studies are absent ({relative}): set RBRIDGE_SHARED")
+    return path
+
+
+@cache
+def study(name):
+    """The counts and metadata of a real study, as DataFrames. Do not change them in place."""
+    folder = shared_path(f"data/{name}")
+    table = next(path for path in folder.iterdir() if path.name.startswith(("counts.", "proportions.")))
+    paths = (table, folder / "metadata.csv")
+    return tuple(pd.read_csv(path, index_col=0, dtype={"sample_id": str}) for path in paths)
+
+
+def run_rscript(code, folder):
+    """Run R code in a plain Rscript process of the runtime, in `folder`, and return what it prints."""
+    runtime = current_pool().runtime
+    assert runtime, "R is needed: run `rbridge setup`"
+    (folder / "plain.R").write_text(code, encoding="utf-8")
+    command = ["Rscript", "--no-init-file", "plain.R"]
+    done = subprocess.run(command, cwd=folder, env=runtime.environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
