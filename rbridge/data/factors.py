@@ -1,10 +1,14 @@
 """Deciding whether a column is a number or a factor, and in what order its levels stand."""
 
 from collections import defaultdict
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rbridge.core.errors import InputError, name_some
+
+_FEW_CLASSES = 5
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -27,14 +31,31 @@ def _check_spelling(levels: list[str], name: str) -> None:
 
 
 def _check_not_numbers(levels: list[str], name: str) -> None:
+    if len(levels) <= _FEW_CLASSES:
+        return
     numbers = pd.to_numeric(pd.Series(levels, dtype=object).str.replace(",", "."), errors="coerce")
     words = [level for level, number in zip(levels, numbers, strict=True) if pd.isna(number)]
-    if len(levels) - len(words) > max(5, 2 * len(words)):
+    if len(levels) - len(words) > max(_FEW_CLASSES, 2 * len(words)):
         culprits = f"these cells are not: {name_some(words)}" if words else "is stored as text"
         raise InputError(
             f"{name} looks like numbers, but {culprits}. Make the column numeric, leaving unknown values "
             "empty, or make it a pandas Categorical if the values are classes."
         )
+
+
+def factorize(column: pd.Series, name: str, *, identifiers: bool = False) -> tuple[np.ndarray, list[Any]]:
+    """The codes and levels of `as_factor`, for a column that is not a Categorical."""
+    codes, found = column.array.factorize()
+    levels = found.tolist()
+    keys = levels
+    if any(isinstance(level, str) for level in levels):
+        texts = [str(level) for level in levels]
+        if not identifiers:
+            _check_spelling(texts, name)
+            _check_not_numbers(texts, name)
+        keys = [(text.casefold(), text.swapcase()) for text in texts]
+    order = sorted(range(len(levels)), key=keys.__getitem__)
+    return np.append(np.argsort(order), -1)[codes], [levels[i] for i in order]
 
 
 def as_factor(column: pd.Series, name: str, *, identifiers: bool = False) -> pd.Categorical:
@@ -45,14 +66,4 @@ def as_factor(column: pd.Series, name: str, *, identifiers: bool = False) -> pd.
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.remove_unused_categories()
-    codes, found = pd.factorize(column)
-    levels = found.tolist()
-    keys = levels
-    if any(isinstance(level, str) for level in levels):
-        texts = [str(level) for level in levels]
-        if not identifiers:
-            _check_spelling(texts, name)
-            _check_not_numbers(texts, name)
-        keys = [(text.casefold(), text.swapcase()) for text in texts]
-    order = sorted(range(len(levels)), key=keys.__getitem__)
-    return pd.Categorical.from_codes(codes, levels).reorder_categories([levels[i] for i in order])
+    return pd.Categorical.from_codes(*factorize(column, name, identifiers=identifiers))

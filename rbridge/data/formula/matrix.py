@@ -1,0 +1,143 @@
+"""Model matrices with R's contrasts, column names and column order."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.core.errors import InputError
+from rbridge.data.formula.bases import orthogonal_polynomials, polynomial_recurrence
+from rbridge.data.formula.evaluate import Evaluator
+from rbridge.data.formula.syntax import Call, Name, Node, deparse
+from rbridge.data.formula.terms import Formula, RandomTerm, Terms, expand_dot, parse_formula
+from rbridge.data.formula.values import Factor, cross
+
+INTERCEPT = "(Intercept)"
+
+_RANK_TOLERANCE = 1e-7  # that of R's qr()
+_MAX_CELLS = 500_000_000
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Builds the same columns from new data. Both fields are plain data that JSON can hold."""
+
+    formula: str
+    memory: dict[str, Any]
+
+    def encode(self, frame: pd.DataFrame) -> "ModelMatrix":
+        """Fixed terms keep the fit's levels and constants. `groups` has the levels of `frame` itself."""
+        return _build(parse_formula(self.formula), Evaluator(frame, memory=self.memory))
+
+
+@dataclass(frozen=True, eq=False)
+class ModelMatrix:
+    values: np.ndarray  # float64, samples × columns
+    names: tuple[str, ...]
+    offset: np.ndarray  # zeros without an offset() term
+    groups: dict[str, pd.Categorical]  # for each random intercept
+    encoder: Encoder
+
+
+def _factor_columns(label: str, factor: Factor, contrasts: bool) -> tuple[np.ndarray, list[str]]:
+    count = len(factor.levels)
+    if count < 2:
+        raise InputError(f"{label} has the same value for every sample, so it cannot be a factor in a model.")
+    if contrasts and factor.ordered:
+        scores = np.arange(count) - (count - 1) / 2
+        coding = orthogonal_polynomials(scores, polynomial_recurrence(scores, count - 1))
+        suffixes = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count))][: count - 1]
+        return coding[factor.codes], [label + suffix for suffix in suffixes]
+    _check_size(len(factor.codes), count, label)
+    indicators = factor.codes[:, None] == np.arange(contrasts, count)
+    return indicators.astype(np.float64), [label + level for level in factor.levels[contrasts:]]
+
+
+def _numeric_columns(node: Node, values: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    values, label = values.reshape(len(values), -1 if values.size else 1), deparse(node)
+    if values.shape[1] == 1:
+        return values, [label]
+    if isinstance(node, Call) and node.function == "cbind" and len(node.arguments) == values.shape[1]:
+        return values, [label + (part.text if isinstance(part, Name) else "") for part in node.arguments]
+    return values, [f"{label}{column + 1}" for column in range(values.shape[1])]
+
+
+def _check_size(n_rows: int, n_columns: int, label: str) -> None:
+    if n_rows * n_columns > _MAX_CELLS:
+        raise InputError(f"{label} would need {n_columns:,} columns. Is it an identifier?")
+
+
+def term_columns(terms: Terms, evaluator: Evaluator) -> tuple[np.ndarray, tuple[str, ...]]:
+    """A factor takes contrasts where an earlier term covers the rest of its term, else every level."""
+    n_rows = evaluator.n_rows
+    blocks, names = [np.ones((n_rows, int(terms.intercept)))], [INTERCEPT] * terms.intercept
+    spans_constant = terms.intercept
+    for place, term in enumerate(terms.terms):
+        block, labels = None, [""]
+        for node in term:
+            value = evaluator.variable(node)
+            if isinstance(value, Factor):
+                rest = set(term) - {node}
+                covered = not rest or any(rest.issubset(earlier) for earlier in terms.terms[:place])
+                columns, parts = _factor_columns(deparse(node), value, covered and spans_constant)
+                spans_constant = True
+            else:
+                columns, parts = _numeric_columns(node, value)
+            if block is None:
+                block, labels = columns, parts
+                continue
+            _check_size(n_rows, len(labels) * len(parts), ":".join(map(deparse, term)))
+            labels = [f"{label}:{part}" for part in parts for label in labels]
+            block = (columns[:, :, None] * block[:, None, :]).reshape(n_rows, len(labels))
+        assert block is not None
+        blocks.append(block)
+        names += labels
+    return np.hstack(blocks), tuple(names)
+
+
+def offset_column(formula: Formula, evaluator: Evaluator) -> np.ndarray:
+    return sum(map(evaluator.numeric, formula.offsets), np.zeros(evaluator.n_rows))
+
+
+def group_factor(term: RandomTerm, evaluator: Evaluator) -> Factor:
+    return cross([evaluator.labels(node) for node in term.group])
+
+
+def _build(formula: Formula, evaluator: Evaluator) -> ModelMatrix:
+    groups = {}
+    for term in formula.random:
+        if not term.is_intercept:
+            raise InputError(
+                f"{term.text} is not a random intercept such as (1 | site). "
+                'Other random structures need rb.glmmtmb with backend="r".'
+            )
+        groups[term.group_name] = group_factor(term, evaluator).to_pandas()
+    values, names = term_columns(formula.fixed, evaluator)
+    encoder = Encoder(str(formula), evaluator.memory)
+    return ModelMatrix(values, names, offset_column(formula, evaluator), groups, encoder)
+
+
+def model_matrix(formula: Formula | str, frame: pd.DataFrame) -> ModelMatrix:
+    """The right-hand side of `formula` on the rows of `frame`, which must be complete in its variables."""
+    parsed = formula if isinstance(formula, Formula) else parse_formula(formula)
+    return _build(expand_dot(parsed, frame.columns), Evaluator(frame))
+
+
+def independent_columns(matrix: np.ndarray) -> np.ndarray:
+    """Which columns are not combinations of those to their left."""
+    n_rows, n_columns = matrix.shape
+    peaks = np.abs(matrix).max(axis=0, initial=0)
+    scaled = matrix / np.where(peaks > 0, peaks, 1)
+    limits = _RANK_TOLERANCE * np.linalg.norm(scaled, axis=0)
+    if 0 < n_columns <= n_rows and (np.abs(np.linalg.qr(scaled, mode="raw")[0].diagonal()) > limits).all():
+        return np.ones(n_columns, dtype=bool)
+    keep, basis = np.zeros(n_columns, dtype=bool), np.empty((min(n_rows, n_columns), n_rows))
+    for place, residual in enumerate(scaled.T):
+        found = basis[: keep.sum()]
+        for _ in range(2):  # a second pass restores the orthogonality that rounding loses
+            residual = residual - (found @ residual) @ found
+        length = np.linalg.norm(residual)
+        if length > limits[place]:
+            basis[len(found)], keep[place] = residual / length, True
+    return keep

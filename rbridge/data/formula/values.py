@@ -1,0 +1,126 @@
+"""What an expression evaluates to: numbers, text or a factor."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.core.errors import InputError, name_some
+from rbridge.data.factors import factorize
+from rbridge.data.formula.syntax import format_number
+
+_LOGICAL_LEVELS = ("FALSE", "TRUE")
+
+
+def level_name(value: Any) -> str:
+    """Levels are matched by this text, so that 1, 1.0 and "1" are one level in new data."""
+    if isinstance(value, bool | np.bool_):
+        return _LOGICAL_LEVELS[int(value)]
+    if isinstance(value, float | np.floating):
+        return str(int(value)) if float(value).is_integer() else format_number(float(value))
+    return str(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Lighter than a pandas Categorical. Logical values are factors too, as in R's model matrices."""
+
+    codes: np.ndarray  # −1 where missing
+    levels: tuple[str, ...]
+    ordered: bool = False
+    logical: bool = False
+
+    @classmethod
+    def of_truth(cls, truth: Any, missing: Any = False) -> "Factor":
+        return cls(np.where(missing, -1, np.asarray(truth, dtype=np.intp)), _LOGICAL_LEVELS, logical=True)
+
+    @classmethod
+    def of_column(cls, column: pd.Series, name: str, *, identifiers: bool) -> "Factor":
+        if pd.api.types.is_bool_dtype(column.dtype) and not isinstance(column.dtype, pd.CategoricalDtype):
+            numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
+            return cls.of_truth(numbers == 1, np.isnan(numbers))
+        array, ordered = column.array, False
+        if isinstance(array, pd.Categorical):
+            codes, found, ordered = (
+                array.codes.astype(np.intp),
+                array.categories.tolist(),
+                bool(array.ordered),
+            )
+        else:
+            try:
+                codes, found = factorize(column, name, identifiers=identifiers)
+            except TypeError:
+                raise InputError(f"{name} must hold numbers, text or True and False.") from None
+        levels = tuple(map(level_name, found))
+        if len(set(levels)) < len(levels):
+            twins = {level for level in levels if levels.count(level) > 1}
+            raise InputError(f"{name} has different values that read alike: {name_some(twins)}.")
+        factor = cls(codes, levels, ordered)
+        if column.dtype == object and all(isinstance(value, bool | np.bool_) for value in found):
+            return replace(factor.with_levels(_LOGICAL_LEVELS), logical=True)
+        return factor
+
+    def with_levels(self, levels: Iterable[str]) -> "Factor":
+        """The same values under other levels. Those that are left out become missing."""
+        places = {level: place for place, level in enumerate(levels)}
+        recode = np.array([*(places.get(level, -1) for level in self.levels), -1])
+        return Factor(recode[self.codes], tuple(places), self.ordered)
+
+    def extending(self, known: Sequence[str]) -> "Factor":
+        """With the `known` levels first, and after them any others that occur."""
+        return self.with_levels(dict.fromkeys((*known, *self.used().levels)))
+
+    def used(self) -> "Factor":
+        """Without the levels that do not occur."""
+        counts = np.bincount(self.codes.ravel() + 1, minlength=len(self.levels) + 1)[1:]
+        if counts.all():
+            return self
+        return self.with_levels(level for level, count in zip(self.levels, counts, strict=True) if count)
+
+    def texts(self) -> np.ndarray:
+        return np.array([*self.levels, None], dtype=object)[self.codes]
+
+    def to_pandas(self) -> pd.Categorical:
+        dtype = pd.CategoricalDtype(list(self.levels), self.ordered)
+        return pd.Categorical.from_codes(self.codes, dtype=dtype, validate=False)
+
+
+Value = np.ndarray | Factor | str | tuple[Any, ...]
+
+
+def numbers(value: Value | int) -> np.ndarray:
+    """The value as float64, with TRUE as 1."""
+    if isinstance(value, Factor) and value.logical:
+        return np.where(value.codes < 0, np.nan, value.codes)
+    if isinstance(value, Factor | str):
+        found = value.levels if isinstance(value, Factor) else [value]
+        raise ValueError(f"it needs numbers, but was given the classes {name_some(found)}")
+    return np.asarray(value, dtype=np.float64)
+
+
+def factor_of(value: Value) -> Factor:
+    if isinstance(value, Factor):
+        return value
+    if isinstance(value, str):
+        return Factor(np.array(0), (value,))
+    return Factor.of_column(pd.Series(numbers(value)), "A factor", identifiers=True)
+
+
+def cross(factors: Sequence[Factor], separator: str = ":") -> Factor:
+    """The combinations that occur, with the first factor varying slowest."""
+    if len(factors) == 1:
+        return factors[0].used()
+    stacked = np.column_stack([factor.codes for factor in factors])
+    complete = (stacked >= 0).all(axis=1)
+    combinations, inverse = np.unique(stacked[complete], axis=0, return_inverse=True)
+    codes = np.full(len(stacked), -1)
+    codes[complete] = inverse.ravel()
+    texts = [
+        np.array(f.levels, dtype=object)[column] for f, column in zip(factors, combinations.T, strict=True)
+    ]
+    levels = tuple(map(separator.join, zip(*texts, strict=True)))
+    if len(set(levels)) < len(levels):
+        raise InputError(f"Joining levels with {separator!r} makes two groups read alike. Rename the levels.")
+    return Factor(codes, levels)
