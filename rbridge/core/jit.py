@@ -24,3 +24,12 @@ def kernel(function: Function) -> Function:
 def scalar(function: Function) -> Function:
     """Compile a small function that keeps its order of operations and is inlined into its callers' loops."""
     return numba.njit(fastmath={"contract"}, forceinline=True, **_OPTIONS)(function)
+
+
+def inner(function: Function) -> Function:
+    """Compile a `kernel` that allocates nothing and that only other kernels call: never call it from Python.
+
+    Without reference counts and Python wrappers it compiles sooner, and passing it arrays costs next to nothing.
+    """
+    bare = {"cache": False, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(fastmath=_REORDER, **(_OPTIONS | bare))(function)

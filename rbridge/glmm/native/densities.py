@@ -1,0 +1,251 @@
+"""Each sample's log-likelihood and its derivatives, in short loops that vectorise.
+
+With θ the dispersion and μ the mean, a count y has log-likelihood
+
+    y log μ − (y + θ) log(1 + μ/θ) + Σ_{j<y} log(1 + j/θ) − log y!
+
+which stays accurate as θ grows, so a Poisson family is this with a huge θ. Truncation and zero inflation each add
+a function of the log-probability of a zero, whose derivatives follow by the chain rule.
+"""
+
+import math
+
+import numpy as np
+from numba import uint64
+
+from rbridge.core.jit import inner, scalar
+from rbridge.core.vectormath import exp, log, log1p
+from rbridge.glmm.native import layout as at
+from rbridge.glmm.native.layout import SMALL_COUNT, Model
+
+_PRODUCT_LENGTH = 1000  # this many factors of at most 2 cannot overflow
+Five = tuple[float, float, float, float, float]
+
+
+@scalar
+def _stirling(x: float) -> tuple[float, float, float]:
+    """What log Γ(x) has beyond (x − ½) log x − x + ½ log 2π, and two derivatives, for x of at least 8."""
+    r = 1.0 / x
+    s = r * r
+    value = r * (1 / 12 - s * (1 / 360 - s * (1 / 1260 - s * (1 / 1680 - s * (1 / 1188)))))
+    slope = -s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s * (1 / 240 - s * (1 / 132)))))
+    curvature = r * s * (1 / 6 - s * (1 / 30 - s * (1 / 42 - s * (1 / 30))))
+    return value, slope, curvature
+
+
+@inner
+def gamma_terms(model: Model, table: np.ndarray, dispersion: float) -> tuple[float, float, float]:
+    """Σ_{j<y} log(1 + j/θ) over all counts, and its two derivatives by log θ."""
+    value = slope = curvature = 0.0
+    for j in range(1, SMALL_COUNT):
+        share = j / (j + dispersion)
+        value += model.n_above[j] * log1p(j / dispersion)
+        slope -= model.n_above[j] * share
+        curvature += model.n_above[j] * share * (1.0 - share)
+    base = SMALL_COUNT + dispersion
+    for i in range(model.n_large):
+        table[at.SCRATCH, i] = log1p(table[at.LARGE, i] * (1.0 / base))
+    base_value, base_slope, base_curvature = _stirling(base)
+    excess = log_gammas = digammas = trigammas = 0.0
+    for i in range(model.n_large):
+        rest, log_growth = table[at.LARGE, i], table[at.SCRATCH, i]
+        top = base + rest
+        top_value, top_slope, top_curvature = _stirling(top)
+        drop = rest * (1.0 / top) * (1.0 / base)
+        excess += rest
+        log_gammas += (top - 0.5) * log_growth + (top_value - base_value)
+        digammas += log_growth + 0.5 * drop + (top_slope - base_slope)
+        trigammas += (top_curvature - base_curvature) - drop * (1.0 + 0.5 * (1.0 / top + 1.0 / base))
+    value += log_gammas + excess * (log1p(SMALL_COUNT / dispersion) - 1.0)
+    slope += dispersion * digammas - excess
+    curvature += dispersion * (digammas + dispersion * trigammas)
+    return value, slope, curvature
+
+
+@scalar
+def _count_derivatives(count: float, dispersion: float, ratio: float, log_ratio: float) -> Five:
+    """E, A, EE, EA and AA of an ordinary count, without the gamma terms."""
+    rest = 1.0 / (1.0 + ratio)
+    share = ratio * rest
+    e = count * rest - dispersion * share
+    ee = -(count + dispersion) * share * rest
+    a = dispersion * (share - log_ratio) + count * share
+    return e, a, ee, share * e, dispersion * (2.0 * share - log_ratio) + ee
+
+
+@scalar
+def _count_third_derivatives(count: float, dispersion: float, ratio: float) -> tuple[float, float]:
+    """EEE and EEA of an ordinary count."""
+    rest = 1.0 / (1.0 + ratio)
+    share = ratio * rest
+    eee = (count + dispersion) * share * rest * (share - rest)
+    return eee, -dispersion * share * rest - eee
+
+
+@scalar
+def _chain(zero: Five, slope: float, bend: float) -> Five:
+    """Derivatives of h(log-probability of a zero), where h′ = slope and h″ = slope × bend."""
+    e, a, ee, ea, aa = zero
+    return (
+        slope * e,
+        slope * a,
+        slope * (ee + bend * e * e),
+        slope * (ea + bend * e * a),
+        slope * (aa + bend * a * a),
+    )
+
+
+@scalar
+def _store(table: np.ndarray, i: int, e: float, a: float, ee: float, ea: float) -> None:
+    table[at.D_E, i] = e
+    table[at.D_A, i] = a
+    table[at.D_EE, i] = ee
+    table[at.D_EA, i] = ea
+
+
+@scalar
+def _one_minus_exp(x: float) -> float:
+    """1 − exp(x) for negative x, accurate near zero too."""
+    series = -x * (1.0 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720))))))
+    direct = 1.0 - exp(x)
+    return series if x > -0.01 else direct
+
+
+@inner
+def _softplus_sum(table: np.ndarray, row: int, first: int, stop: int) -> float:
+    """Σ log(1 + exp(x)) over part of a row, with one logarithm for many terms. Leaves exp(−|x|) in SCRATCH."""
+    total = 0.0
+    for block in range(first, stop, _PRODUCT_LENGTH):
+        product = 1.0
+        for i in range(uint64(block), uint64(min(block + _PRODUCT_LENGTH, stop))):
+            x = table[row, i]
+            small = table[at.SCRATCH, i] = exp(-abs(x))
+            total += x if x > 0.0 else 0.0
+            product *= 1.0 + small
+        total += math.log(product)
+    return total
+
+
+@inner
+def logistic_terms(
+    table: np.ndarray, n_rows: int, predictor: int, success: int, slope: int, curvature: int
+) -> float:
+    """−Σ log(1 + exp(predictor)), and the derivatives for a `success` that is known or is a posterior probability."""
+    value = -_softplus_sum(table, predictor, np.int64(0), n_rows)
+    for i in range(n_rows):
+        larger = 1.0 / (1.0 + table[at.SCRATCH, i])
+        smaller = table[at.SCRATCH, i] * larger
+        observed = table[success, i]
+        table[slope, i] = (observed - 1.0) + smaller if table[predictor, i] > 0.0 else observed - smaller
+        table[curvature, i] = observed * (1.0 - observed) - smaller * larger
+    return value
+
+
+@inner
+def _truncate(model: Model, table: np.ndarray, dispersion: float) -> tuple[float, float]:
+    value = curvature = 0.0
+    for i in range(model.n_rows):
+        table[at.SCRATCH, i] = _one_minus_exp(-dispersion * table[at.LOG_RATIO, i])
+    for i in range(model.n_rows):
+        value -= log(table[at.SCRATCH, i])
+    for i in range(model.n_rows):
+        bend = 1.0 / table[at.SCRATCH, i]
+        odds = table[at.ODDS, i] = bend - 1.0
+        zero = _count_derivatives(0.0, dispersion, table[at.RATIO, i], table[at.LOG_RATIO, i])
+        e, a, ee, ea, aa = _chain(zero, odds, bend)
+        e, a = e + table[at.D_E, i], a + table[at.D_A, i]
+        _store(table, i, e, a, ee + table[at.D_EE, i], ea + table[at.D_EA, i])
+        curvature += aa
+    return value, curvature
+
+
+@inner
+def _inflate(model: Model, table: np.ndarray, dispersion: float) -> tuple[float, float]:
+    """The zeros' log(exp(zero predictor) + probability of a zero); `logistic_terms` gives the rest."""
+    first, stop = uint64(model.n_positive), uint64(model.n_rows)
+    value = curvature = 0.0
+    for i in range(first, stop):
+        table[at.STRUCTURAL, i] = -dispersion * table[at.LOG_RATIO, i] - table[at.ZERO_PREDICTOR, i]
+        value += table[at.ZERO_PREDICTOR, i]
+    value += _softplus_sum(table, np.int64(at.STRUCTURAL), model.n_positive, model.n_rows)
+    for i in range(first, stop):
+        larger = 1.0 / (1.0 + table[at.SCRATCH, i])
+        smaller = table[at.SCRATCH, i] * larger
+        sampled, structural = (larger, smaller) if table[at.STRUCTURAL, i] > 0.0 else (smaller, larger)
+        zero = _count_derivatives(0.0, dispersion, table[at.RATIO, i], table[at.LOG_RATIO, i])
+        e, a, ee, ea, aa = _chain(zero, sampled, structural)
+        _store(table, i, e, a, ee, ea)
+        table[at.STRUCTURAL, i] = structural
+        table[at.D_EZ, i] = -structural * e
+        table[at.D_ZA, i] = -structural * a
+        curvature += aa
+    return value, curvature
+
+
+@inner
+def conditional_terms(model: Model, table: np.ndarray, log_dispersion: float) -> tuple[float, float]:
+    """The part of the log-likelihood that depends on the conditional predictor, and its AA. Fills the D_ rows."""
+    value = curvature = 0.0
+    if model.binomial:
+        for i in range(model.n_positive):
+            value += table[at.PREDICTOR, i]
+        rows = np.int64(at.PREDICTOR), np.int64(at.COUNT), np.int64(at.D_E), np.int64(at.D_EE)
+        return value + logistic_terms(table, model.n_rows, *rows), 0.0
+    dispersion = math.exp(log_dispersion)
+    for i in range(model.n_rows):
+        table[at.RATIO, i] = exp(table[at.PREDICTOR, i] - log_dispersion)
+    for i in range(model.n_rows):
+        table[at.LOG_RATIO, i] = log1p(table[at.RATIO, i])
+    ceiling = log_dispersion + 700.0  # where `exp` stops
+    for i in range(model.n_positive if model.inflated else model.n_rows):
+        count, log_ratio, predictor = table[at.COUNT, i], table[at.LOG_RATIO, i], table[at.PREDICTOR, i]
+        e, a, ee, ea, aa = _count_derivatives(count, dispersion, table[at.RATIO, i], log_ratio)
+        _store(table, i, e, a, ee, ea)
+        value += count * (ceiling if predictor > ceiling else predictor) - (count + dispersion) * log_ratio
+        curvature += aa
+    extra = (0.0, 0.0)
+    if model.truncated:
+        extra = _truncate(model, table, dispersion)
+    elif model.inflated:
+        extra = _inflate(model, table, dispersion)
+    return value + extra[0], curvature + extra[1]
+
+
+@scalar
+def _chain_third(
+    dispersion: float, ratio: float, log_ratio: float, slope: float, bend: float, twist: float
+) -> tuple[float, float, float]:
+    """EEE, EEA and (for inflation) EEZ of the h in `_chain`, where h‴ = slope × bend × twist."""
+    e, a, ee, ea, _ = _count_derivatives(0.0, dispersion, ratio, log_ratio)
+    eee, eea = _count_third_derivatives(0.0, dispersion, ratio)
+    shared = bend * (ee + twist * e * e)
+    return (
+        slope * (eee + e * (shared + 2.0 * bend * ee)),
+        slope * (eea + a * shared + 2.0 * bend * e * ea),
+        -slope * shared,
+    )
+
+
+@inner
+def third_derivatives(model: Model, table: np.ndarray, log_dispersion: float) -> None:
+    """Fill D_EEE, D_EEZ and D_EEA, after `conditional_terms`."""
+    if model.binomial:
+        for i in range(model.n_rows):
+            table[at.D_EEE, i] = table[at.D_EE, i] * (1.0 - 2.0 * (table[at.COUNT, i] - table[at.D_E, i]))
+        return
+    dispersion = math.exp(log_dispersion)
+    for i in range(model.n_positive if model.inflated else model.n_rows):
+        third = _count_third_derivatives(table[at.COUNT, i], dispersion, table[at.RATIO, i])
+        table[at.D_EEE, i], table[at.D_EEA, i] = third
+    if model.truncated:
+        for i in range(model.n_rows):
+            ratio, log_ratio, odds = table[at.RATIO, i], table[at.LOG_RATIO, i], table[at.ODDS, i]
+            eee, eea, _ = _chain_third(dispersion, ratio, log_ratio, odds, 1.0 + odds, 1.0 + 2.0 * odds)
+            table[at.D_EEE, i] += eee
+            table[at.D_EEA, i] += eea
+    elif model.inflated:
+        for i in range(uint64(model.n_positive), uint64(model.n_rows)):
+            ratio, log_ratio, excess = table[at.RATIO, i], table[at.LOG_RATIO, i], table[at.STRUCTURAL, i]
+            table[at.D_EEE, i], table[at.D_EEA, i], table[at.D_EEZ, i] = _chain_third(
+                dispersion, ratio, log_ratio, 1.0 - excess, excess, 2.0 * excess - 1.0
+            )

@@ -1,0 +1,93 @@
+"""The memory that the kernels work in: allocated once for each batch, and reused for each response."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+SMALL_COUNT = 8  # gamma functions are summed exactly up to here, and by Stirling's series beyond
+BLOCK = 16  # sums over samples are padded with zeros to a multiple of this, so they have no scalar remainder
+
+# A `Model` record holds the sizes and flags of the model, and the summaries of the response in hand.
+Model = Any
+MODEL = np.dtype(
+    [
+        ("n_conditional", np.int64),
+        ("n_coefficients", np.int64),
+        ("first_sd", np.int64),  # the place of the first log group SD among the parameters
+        ("n_parameters", np.int64),
+        ("n_rows", np.int64),
+        ("n_positive", np.int64),
+        ("n_large", np.int64),
+        ("evaluations", np.int64),
+        ("n_above", np.float64, SMALL_COUNT + 1),  # how many counts exceed 0, 1, ...
+        ("log_factorials", np.float64),
+        ("rounding", np.float64),  # the error to expect in a log-likelihood
+        ("binomial", np.bool_),
+        ("truncated", np.bool_),
+        ("inflated", np.bool_),
+        ("dispersed", np.bool_),
+    ],
+    align=True,
+)
+
+# Rows of the `table`, which has a column for each sample: positive counts first, then zeros.
+# D_* are derivatives of a sample's log-likelihood by the conditional predictor (E), the zero predictor (Z) and
+# the log dispersion (A).
+(
+    COUNT,
+    LARGE,  # what each large count has above SMALL_COUNT, packed to the left
+    ONES,
+    PREDICTOR,
+    ZERO_PREDICTOR,
+    RATIO,  # mean / dispersion
+    LOG_RATIO,  # log(1 + RATIO)
+    STRUCTURAL,  # the probability that a zero is an excess one
+    ODDS,  # of a zero, in a truncated family
+    SCRATCH,
+    D_E,
+    D_Z,
+    D_A,
+    D_EE,
+    D_EZ,
+    D_EA,
+    D_ZZ,
+    D_ZA,
+    D_EEE,
+    D_EEZ,
+    D_EEA,
+    FIXED_PREDICTOR,
+    LEVERAGE,
+    OFFSET,
+    COLUMNS,  # the conditional design, then the zero design
+) = range(25)
+
+
+class Point(NamedTuple):
+    parameters: np.ndarray
+    gradient: np.ndarray
+    information: np.ndarray  # minus the Hessian; only the upper triangle is used
+
+
+class Search(NamedTuple):
+    """The optimiser's state."""
+
+    current: Point
+    trial: Point
+    factor: np.ndarray
+    step: np.ndarray
+    last_step: np.ndarray
+
+
+def new_table(n_samples: int, n_coefficients: int) -> np.ndarray:
+    """Columns are read four at a time, hence three spare rows. An odd half block keeps rows out of step in the cache."""
+    shape = (COLUMNS + n_coefficients + 3, -(-n_samples // BLOCK) * BLOCK + BLOCK // 2)
+    memory = np.zeros(shape[0] * shape[1] + 8)
+    aligned = -memory.ctypes.data % 64 // 8
+    table = memory[aligned : aligned + shape[0] * shape[1]].reshape(shape)
+    table[ONES] = 1.0
+    return table
+
+
+def new_search(size: int) -> Search:
+    current, trial = (Point(np.zeros(size), np.zeros(size), np.zeros((size, size))) for _ in range(2))
+    return Search(current, trial, np.zeros((size, size)), np.zeros(size), np.zeros(size))

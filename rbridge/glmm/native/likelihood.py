@@ -1,0 +1,162 @@
+"""From one response and the parameters to the log-likelihood, its gradient and its information."""
+
+import math
+
+import numpy as np
+from numba import uint64
+
+from rbridge.core.jit import inner, scalar
+from rbridge.glmm.native import layout as at
+from rbridge.glmm.native.densities import conditional_terms, gamma_terms, logistic_terms
+from rbridge.glmm.native.layout import BLOCK, SMALL_COUNT, Model, Point
+
+_POISSON_LOG_DISPERSION = 100.0
+
+
+@scalar
+def _padded(n_rows: int) -> int:
+    return (n_rows + BLOCK - 1) & -BLOCK
+
+
+@inner
+def load_response(
+    model: Model, table: np.ndarray, counts: np.ndarray, columns: np.ndarray, order: np.ndarray
+) -> None:
+    """Copy the samples into the table, positive ones first. `columns` is the offset, then the design."""
+    n_samples = len(counts)
+    n_positive, last = 0, n_samples - 1
+    for i in range(n_samples):  # writing both ends spares a branch that cannot be predicted
+        order[uint64(n_positive)] = order[uint64(last)] = i
+        n_positive += counts[i] > 0.0
+        last -= counts[i] <= 0.0
+    n_rows = n_positive if model.truncated else n_samples
+    model.n_rows, model.n_positive = n_rows, n_positive
+    for row in range(len(columns)):
+        for i in range(n_rows):
+            table[at.OFFSET + row, i] = columns[row, order[i]]
+    for row in range(at.D_E, at.D_EEA + 1):
+        for i in range(uint64(n_rows), uint64(_padded(n_rows))):
+            table[row, i] = 0.0
+    n_large, total = 0, 0.0
+    for i in range(n_rows):
+        count = table[at.COUNT, i] = (1.0 if i < n_positive else 0.0) if model.binomial else counts[order[i]]
+        table[at.LARGE, uint64(n_large)] = count - SMALL_COUNT
+        n_large += count > SMALL_COUNT
+        total += count
+    model.n_large, model.rounding = n_large, 1e-10 + 3e-14 * total
+    for j in range(1, SMALL_COUNT):
+        n_above = 0.0
+        for i in range(n_positive):
+            n_above += 1.0 if table[at.COUNT, i] > j else 0.0
+        model.n_above[j] = n_above
+    model.log_factorials = gamma_terms(model, table, 1.0)[0]
+    if model.inflated:
+        for row in (at.STRUCTURAL, at.D_EZ, at.D_ZA, at.D_EEZ):
+            for i in range(n_positive):
+                table[row, i] = 0.0
+
+
+@scalar
+def log_dispersion_at(model: Model, parameters: np.ndarray) -> float:
+    return parameters[model.n_coefficients] if model.dispersed else _POISSON_LOG_DISPERSION
+
+
+@inner
+def _combine(
+    table: np.ndarray, n_rows: int, parameters: np.ndarray, first: int, stop: int, target: int
+) -> None:
+    """Add the design's columns, times their coefficients, to a row."""
+    for j in range(first, stop, 2):
+        one, other = parameters[j], parameters[j + 1] if j + 1 < stop else 0.0
+        for i in range(_padded(n_rows)):
+            table[target, i] += one * table[at.COLUMNS + j, i] + other * table[at.COLUMNS + j + 1, i]
+
+
+@inner
+def set_predictors(model: Model, table: np.ndarray, parameters: np.ndarray) -> None:
+    for i in range(_padded(model.n_rows)):
+        table[at.PREDICTOR, i] = table[at.OFFSET, i]
+        table[at.ZERO_PREDICTOR, i] = 0.0
+    split, stop = model.n_conditional, model.n_coefficients
+    _combine(table, model.n_rows, parameters, np.int64(0), split, np.int64(at.PREDICTOR))
+    _combine(table, model.n_rows, parameters, split, stop, np.int64(at.ZERO_PREDICTOR))
+
+
+@inner
+def _sum_products(
+    table: np.ndarray,
+    rows: tuple[int, int],
+    samples: tuple[int, int],
+    columns: tuple[int, int],
+    sums: np.ndarray,
+) -> None:
+    """For each design column in a range, the sum over samples of its product with two rows of the table."""
+    weight, left = rows
+    first, stop = columns
+    for j in range(first, stop, 4):
+        row = at.COLUMNS + j
+        sum0 = sum1 = sum2 = sum3 = 0.0
+        for i in range(uint64(samples[0]), uint64(samples[1])):
+            product = table[weight, i] * table[left, i]
+            sum0 += product * table[row, i]
+            sum1 += product * table[row + 1, i]
+            sum2 += product * table[row + 2, i]
+            sum3 += product * table[row + 3, i]
+        sums[j] = sum0
+        if j + 1 < stop:
+            sums[j + 1] = sum1
+        if j + 2 < stop:
+            sums[j + 2] = sum2
+        if j + 3 < stop:
+            sums[j + 3] = sum3
+
+
+@inner
+def remaining_terms(model: Model, table: np.ndarray) -> float:
+    """The zero part's share of the log-likelihood and its derivatives, after `conditional_terms`."""
+    if not model.inflated:
+        return 0.0
+    rows = np.int64(at.ZERO_PREDICTOR), np.int64(at.STRUCTURAL), np.int64(at.D_Z), np.int64(at.D_ZZ)
+    return logistic_terms(table, model.n_rows, *rows)
+
+
+@inner
+def sum_derivatives(model: Model, table: np.ndarray, point: Point, dispersion_curvature: float) -> float:
+    """Sum the samples' derivatives into `point`. Returns the terms that depend on no predictor."""
+    gradient, information = point.gradient, point.information
+    split, size = model.n_conditional, model.n_coefficients
+    conditional, zero = (0, split), (split, size)
+    samples = (0, _padded(model.n_rows))
+    zeros = (model.n_positive & -BLOCK, samples[1])
+    value = -model.log_factorials
+    if model.dispersed:
+        _sum_products(table, (at.D_EA, at.ONES), samples, conditional, gradient)
+        _sum_products(table, (at.D_ZA, at.ONES), zeros, zero, gradient)
+        for j in range(size):
+            information[j, size] = gradient[j]
+        gammas, slope, curvature = gamma_terms(model, table, math.exp(point.parameters[size]))
+        for i in range(samples[1]):
+            slope += table[at.D_A, i]
+        value += gammas
+        gradient[size], information[size, size] = slope, curvature + dispersion_curvature
+    _sum_products(table, (at.D_E, at.ONES), samples, conditional, gradient)
+    _sum_products(table, (at.D_Z, at.ONES), samples, zero, gradient)
+    for j in range(split):
+        _sum_products(table, (at.D_EE, at.COLUMNS + j), samples, (j, split), information[j])
+        if model.inflated:
+            _sum_products(table, (at.D_EZ, at.COLUMNS + j), zeros, zero, information[j])
+    for j in range(split, size):
+        _sum_products(table, (at.D_ZZ, at.COLUMNS + j), samples, (j, size), information[j])
+    for j in range(model.first_sd):
+        for k in range(j, model.first_sd):
+            information[j, k] = -information[j, k]
+    return value
+
+
+@inner
+def fixed_loglik(model: Model, table: np.ndarray, point: Point) -> float:
+    """The log-likelihood without random effects. Fills the point's gradient and information."""
+    set_predictors(model, table, point.parameters)
+    value, curvature = conditional_terms(model, table, log_dispersion_at(model, point.parameters))
+    value += remaining_terms(model, table)
+    return value + sum_derivatives(model, table, point, curvature)

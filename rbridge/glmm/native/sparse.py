@@ -1,0 +1,90 @@
+"""L D Lᵀ of a sparse symmetric matrix: factor, solve, and the inverse's entries on the same pattern.
+
+A matrix is its `diagonal` and its `entries` below it. With one random intercept there are no entries, and each
+routine comes down to one division for each group.
+"""
+
+import numpy as np
+from numba import uint64
+
+from rbridge.core.jit import inner
+from rbridge.glmm.native.pattern import Pattern
+
+_ONE = np.uint64(1)
+
+
+@inner
+def factorise(pattern: Pattern, diagonal: np.ndarray, entries: np.ndarray) -> bool:
+    """Overwrite the matrix with D and L; False unless it is positive definite."""
+    starts, rows, dense_from = pattern
+    for column in range(len(diagonal)):
+        pivot = diagonal[column]
+        if not pivot > 0.0:
+            return False
+        stop = starts[column + 1]
+        for entry in range(starts[column], stop):
+            row = rows[entry]
+            multiplier = entries[entry] / pivot
+            diagonal[row] -= multiplier * entries[entry]
+            target, below = starts[row], entry + _ONE
+            if column >= dense_from:
+                for k in range(stop - below):
+                    entries[target + k] -= multiplier * entries[below + k]
+            elif row >= dense_from:
+                for k in range(below, stop):
+                    entries[target + uint64(rows[k]) - uint64(row) - _ONE] -= multiplier * entries[k]
+            else:
+                for k in range(below, stop):
+                    while rows[target] != rows[k]:
+                        target += _ONE
+                    entries[target] -= multiplier * entries[k]
+            entries[entry] = multiplier
+    return True
+
+
+@inner
+def solve(pattern: Pattern, diagonal: np.ndarray, entries: np.ndarray, vector: np.ndarray) -> None:
+    """Overwrite `vector` with the solution, given the factors."""
+    starts, rows, _ = pattern
+    n_linked = len(diagonal) if len(entries) else 0
+    for column in range(n_linked):
+        known = vector[column]
+        for entry in range(starts[column], starts[column + 1]):
+            vector[rows[entry]] -= entries[entry] * known
+    for column in range(len(diagonal)):
+        vector[column] /= diagonal[column]
+    for column in range(n_linked - 1, -1, -1):
+        for entry in range(starts[column], starts[column + 1]):
+            vector[column] -= entries[entry] * vector[rows[entry]]
+
+
+@inner
+def invert(pattern: Pattern, diagonal: np.ndarray, entries: np.ndarray, sums: np.ndarray) -> None:
+    """Overwrite the factors with the inverse's entries (Takahashi's recurrence). `sums` is scratch."""
+    starts, rows, dense_from = pattern
+    for column in range(len(diagonal) - 1, -1, -1):
+        first, stop = starts[column], starts[column + 1]
+        for entry in range(first, stop):
+            sums[entry - first] = diagonal[rows[entry]] * entries[entry]
+        for entry in range(first, stop):
+            row, multiplier = rows[entry], entries[entry]
+            source, below = starts[row], entry + _ONE
+            total = 0.0
+            if column >= dense_from:
+                for k in range(stop - below):
+                    sums[below - first + k] += entries[source + k] * multiplier
+                    total += entries[source + k] * entries[below + k]
+            else:
+                for k in range(below, stop):
+                    if row >= dense_from:
+                        source = starts[row] + uint64(rows[k]) - uint64(row) - _ONE
+                    while rows[source] != rows[k]:
+                        source += _ONE
+                    sums[k - first] += entries[source] * multiplier
+                    total += entries[source] * entries[k]
+            sums[entry - first] += total
+        variance = 1.0 / diagonal[column]
+        for entry in range(first, stop):
+            variance += entries[entry] * sums[entry - first]
+            entries[entry] = -sums[entry - first]
+        diagonal[column] = variance
