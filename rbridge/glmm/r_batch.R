@@ -1,0 +1,115 @@
+# One glmmTMB model fitted to many responses. Each fit follows glmmTMB's own path (its objective, its start and
+# its optimiser), but the model is parsed once, and nothing is computed that the caller did not ask for.
+
+loadNamespace("glmmTMB") # warns if it was built against another TMB or Matrix
+
+# Beyond this log dispersion, rounding in glmmTMB's negative binomial outweighs its distance from the Poisson.
+HIGHEST_LOG_DISPERSION <- 20
+SETTLED <- 1e-6 # an improvement in log-likelihood that is not worth another run
+
+build_structure <- function(design) {
+  data <- data.frame(y = rep(1, length(design$offset)), shift = design$offset)
+  data$X <- design$conditional
+  data$Z <- design$zero
+  terms <- c("0", if (ncol(design$conditional)) "X", "offset(shift)")
+  for (i in seq_along(design$groups)) {
+    data[[paste0("g", i)]] <- factor(design$groups[[i]])
+    terms <- c(terms, sprintf("(1 | g%d)", i))
+  }
+  glmmTMB::glmmTMB(
+    reformulate(terms, "y"), data,
+    family = get(design$family, asNamespace("glmmTMB"))(),
+    ziformula = if (length(design$zero)) ~ 0 + Z else ~0,
+    control = glmmTMB::glmmTMBControl(rank_check = "skip"), doFit = FALSE
+  )
+}
+
+# `use(objective)` with glmmTMB's objective for the response, which skips missing values.
+with_objective <- function(design, response, use, compiled = TRUE) {
+  if (is.null(design$structure)) {
+    design$structure <- build_structure(design)
+    design$control <- glmmTMB::glmmTMBControl()$optCtrl
+  }
+  model <- design$structure
+  model$data.tmb$yobs <- response
+  objective <- TMB::MakeADFun(
+    model$data.tmb, model$parameters,
+    map = model$mapArg, random = model$randomArg, silent = TRUE, DLL = "glmmTMB",
+    intern = compiled && length(design$groups) > 0 # the same Laplace approximation, without R in its loop
+  )
+  on.exit(TMB::FreeADFun(objective)) # R's collector cannot see how large the tapes are
+  use(objective)
+}
+
+descend <- function(objective, start, control, upper = Inf) {
+  tryCatch(
+    nlminb(start, objective$fn, objective$gr, control = control, upper = upper),
+    error = function(condition) list(objective = Inf, convergence = 1, message = conditionMessage(condition))
+  )
+}
+
+# nlminb often doubts an optimum at a limit. It counts as one if a fresh run from there gains nothing.
+settle <- function(objective, start, control) {
+  upper <- Inf
+  fit <- descend(objective, start, control)
+  for (attempt in 1:4) {
+    if (!is.finite(fit$objective)) break
+    is_dispersion <- names(objective$par) == "betadisp"
+    if (any(fit$par[is_dispersion] > HIGHEST_LOG_DISPERSION)) {
+      upper <- ifelse(is_dispersion, HIGHEST_LOG_DISPERSION - 2, Inf)
+      fit <- descend(objective, pmin(fit$par, upper), control, upper)
+    } else if (fit$convergence != 0) {
+      again <- descend(objective, fit$par, control, upper)
+      if (!is.finite(again$objective)) break
+      if (again$objective > fit$objective - SETTLED) again$convergence <- 0
+      fit <- again
+    }
+  }
+  fit$usable <- is.finite(fit$objective) && fit$convergence == 0
+  fit
+}
+
+better <- function(first, second) {
+  if (second$usable && (!first$usable || second$objective < first$objective)) second else first
+}
+
+# Least squares on the log counts, for when glmmTMB's start of zeros is too far away.
+rough_start <- function(design, response, start) {
+  seen <- !is.na(response)
+  target <- if (design$family == "binomial") 2 * response - 1 else log(response + 0.5)
+  slopes <- qr.coef(qr(design$conditional[seen, , drop = FALSE]), (target - design$offset)[seen])
+  replace(start, seq_along(slopes), ifelse(is.na(slopes), 0, slopes))
+}
+
+fit_response <- function(design, response, start, with_hessian) {
+  attempt <- function(objective) {
+    fit <- settle(objective, objective$par, design$control)
+    if (!is.null(start) && (!fit$usable || isTRUE(objective$fn(start) < fit$objective))) {
+      fit <- better(fit, settle(objective, start, design$control))
+    }
+    if (!fit$usable) {
+      fit <- better(fit, settle(objective, rough_start(design, response, objective$par), design$control))
+    }
+    if (fit$usable && with_hessian) {
+      fit$hessian <- if (length(design$groups)) optimHess(fit$par, objective$fn, objective$gr) else objective$he(fit$par)
+    }
+    fit
+  }
+  fit <- with_objective(design, response, attempt)
+  if (!fit$usable && length(design$groups)) fit <- with_objective(design, response, attempt, compiled = FALSE)
+  if (!fit$usable) stop("glmmTMB did not converge: ", fit$message, call. = FALSE)
+  list(loglik = -fit$objective, parameters = unname(fit$par), hessian = unname(fit$hessian))
+}
+
+loglik_at <- function(design, response, parameters) {
+  -with_objective(design, response, function(objective) as.vector(objective$fn(parameters)), compiled = FALSE)
+}
+
+# A glmmTMB that was built against other libraries may load, and then fail every fit.
+local({
+  design <- list2env(list(family = "poisson", conditional = matrix(1, 6), offset = rep(0, 6), groups = list(rep(1:3, 2))))
+  found <- tryCatch(loglik_at(design, c(1, 4, 9, 2, 3, 7), c(1, 0)), error = conditionMessage)
+  if (!isTRUE(all.equal(found, -13.6012640, tolerance = 1e-6))) {
+    stop("glmmTMB fails a known fit (", found, "), so it does not match the installed TMB or Matrix", call. = FALSE)
+  }
+})

@@ -1,0 +1,139 @@
+"""One model fitted to many responses by glmmTMB."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rbridge.core.errors import RError
+from rbridge.core.progress import Advance, ignore_progress
+from rbridge.data.formula import independent_columns
+from rbridge.glmm.batch import Design, Fits, Status
+from rbridge.glmm.status import NEGLIGIBLE_SD, Limits, find_limits
+from rbridge.r.script import Script
+
+SCRIPT = Script(Path(__file__).with_suffix(".R"), ("glmmTMB", "TMB", "Matrix"))
+
+_DEFAULT_TIMEOUT = 600.0
+
+
+def _shared(design: Design) -> dict[str, Any]:
+    return {name: getattr(design, name) for name in ("family", "conditional", "offset", "zero", "groups")}
+
+
+def _modelled(design: Design, response: np.ndarray) -> np.ndarray:
+    """The response as glmmTMB takes it. Rows that the model leaves out are missing."""
+    if design.family == "binomial":
+        return (response > 0).astype(np.float64)
+    if design.family.startswith("truncated_") and design.zero is None:
+        return np.where(response > 0, response, np.nan)
+    return response
+
+
+def _limits(design: Design, response: np.ndarray, parameters: np.ndarray) -> Limits:
+    n_conditional, is_binomial = design.conditional.shape[1], design.family == "binomial"
+    with np.errstate(all="ignore"):
+        mean = np.exp(design.conditional @ parameters[:n_conditional] + design.offset)
+        odds = (
+            None
+            if design.zero is None
+            else np.exp(-design.zero @ parameters[n_conditional : design.n_coefficients])
+        )
+        return find_limits(
+            design.family,
+            np.minimum(response, 1) if is_binomial else response,
+            conditional=design.conditional,
+            mean=1 / (1 + 1 / mean) if is_binomial else mean,
+            zero=design.zero,
+            zero_probability=None if odds is None else 1 / (1 + odds),
+            dispersion=np.exp(parameters[design.n_coefficients])
+            if design.family.endswith("nbinom2")
+            else 1.0,
+            singular=bool(_vanished_groups(design, parameters).any()),
+        )
+
+
+def _vanished_groups(design: Design, parameters: np.ndarray) -> np.ndarray:
+    is_group = np.arange(len(parameters)) >= len(parameters) - len(design.groups)
+    return is_group & (parameters < np.log(NEGLIGIBLE_SD))
+
+
+def _standard_errors(
+    design: Design, parameters: np.ndarray, hessian: np.ndarray, limits: Limits
+) -> np.ndarray:
+    """From the curvature that is left when one parameter is held fixed for each flat direction."""
+    held = _vanished_groups(design, parameters)
+    if limits.dispersion:
+        held[design.n_coefficients] = True
+    unbounded = held.copy()
+    for first, flat in ((0, limits.conditional), (design.conditional.shape[1], limits.zero)):
+        unbounded[first : first + len(flat)] = flat.any(axis=1)
+        held[first : first + len(flat)] = independent_columns(flat.T)
+    errors = np.full(len(parameters), np.nan)
+    with np.errstate(invalid="ignore"), suppress(np.linalg.LinAlgError):
+        errors[~held] = np.sqrt(np.linalg.inv(hessian[np.ix_(~held, ~held)]).diagonal())
+    return np.where(unbounded, np.inf, errors)
+
+
+def fit_many(
+    design: Design,
+    responses: np.ndarray,
+    *,
+    start: np.ndarray | None = None,
+    standard_errors: bool = False,
+    n_jobs: int | None = None,
+    timeout: float | None = _DEFAULT_TIMEOUT,
+    advance: Advance = ignore_progress,
+) -> Fits:
+    """Fit each row of `responses` from glmmTMB's default start, as a plain call would.
+
+    A row of `start` is a second try, for when the first fails or ends below that row's own likelihood. A fit that
+    does not converge, crashes R or outlasts `timeout` seconds is FAILED, with the reason among the warnings.
+    """
+    tasks = [
+        {
+            "response": _modelled(design, response),
+            "start": start[row] if start is not None and np.isfinite(start[row]).all() else None,
+            "with_hessian": standard_errors,
+        }
+        for row, response in enumerate(responses)
+    ]
+    replies = SCRIPT.call_each(
+        "fit_response", tasks, shared=_shared(design), n_jobs=n_jobs, timeout=timeout, advance=advance
+    )
+    shape = (len(tasks), design.n_parameters)
+    loglik, parameters, errors = np.full(len(tasks), np.nan), np.full(shape, np.nan), np.full(shape, np.nan)
+    status, warnings = np.full(len(tasks), Status.FAILED, dtype=np.int8), {}
+    for row, reply in enumerate(replies):
+        if isinstance(reply, RError):
+            warnings[row] = str(reply)
+            continue
+        loglik[row], parameters[row] = reply.value["loglik"][0], reply.value["parameters"]
+        limits = _limits(design, responses[row], parameters[row])
+        status[row] = limits.status
+        if standard_errors:
+            errors[row] = _standard_errors(design, parameters[row], reply.value["hessian"], limits)
+        if reply.warnings:
+            warnings[row] = "; ".join(reply.warnings)
+    return Fits(
+        loglik=loglik,
+        parameters=parameters,
+        status=status,
+        standard_errors=errors if standard_errors else None,
+        warnings=warnings,
+    )
+
+
+def loglik_at(
+    design: Design, responses: np.ndarray, parameters: np.ndarray, n_jobs: int | None = None
+) -> np.ndarray:
+    """glmmTMB's own log-likelihood for each response at its row of `parameters`; NaN where R cannot tell."""
+    tasks = [
+        {"response": _modelled(design, response), "parameters": point}
+        for response, point in zip(responses, parameters, strict=True)
+    ]
+    replies = SCRIPT.call_each(
+        "loglik_at", tasks, shared=_shared(design), n_jobs=n_jobs, timeout=_DEFAULT_TIMEOUT
+    )
+    return np.array([np.nan if isinstance(reply, RError) else reply.value[0] for reply in replies])
