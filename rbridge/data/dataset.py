@@ -1,5 +1,6 @@
 """A study: a table of abundances, joined by sample ID to what is known of its samples."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,8 @@ import pandas as pd
 
 from rbridge.core.errors import InputError, check_number, name_some
 from rbridge.core.result import warn
-from rbridge.data.tables import abundance_table, check_unique, numeric_column
+from rbridge.data.lineages import group_by_rank
+from rbridge.data.tables import abundance_table, align, check_unique, numeric_column
 
 
 def dropped_rows(kind: str, names: Any, reason: str) -> pd.DataFrame:
@@ -18,13 +20,78 @@ def dropped_rows(kind: str, names: Any, reason: str) -> pd.DataFrame:
     )
 
 
-def _as_counts(values: Any) -> pd.DataFrame:
-    """Whole numbers are kept as integers, so that counts and proportions can be told apart."""
-    table = abundance_table(values)
-    numbers = table.to_numpy()
-    if numbers.max() < 2**63 and np.array_equal(whole := numbers.astype(np.int64), numbers):
-        return pd.DataFrame(whole, index=table.index, columns=table.columns, copy=False)
-    return table.copy()
+def join_samples(measured: pd.Index, described: pd.Index) -> tuple[np.ndarray, pd.DataFrame]:
+    """Mark the measured samples that are described. List, and warn of, those that either side lacks."""
+    kept = measured.isin(described)
+    lacking = {
+        "not in the metadata": measured[~kept],
+        "not in the table": described[~described.isin(measured)],
+    }
+    warn([f"Samples {why} were left out: {name_some(ids)}." for why, ids in lacking.items() if len(ids)])
+    return kept, pd.concat([dropped_rows("sample", ids, why) for why, ids in lacking.items()])
+
+
+def check_filter(min_depth: float, min_prevalence: float) -> None:
+    check_number("min_depth", min_depth, 0)
+    check_number("min_prevalence", min_prevalence, 0, 1)
+
+
+def passing(
+    values: Any, depth: pd.Series, taxa: pd.Index, min_depth: float, min_prevalence: float, proportions: bool
+) -> tuple[np.ndarray, np.ndarray, list[pd.DataFrame]]:
+    """Mark the samples and the taxa of a dense or sparse table that pass the filter, and list the others."""
+    deep = depth.to_numpy() >= min_depth
+    if not deep.any():
+        cause = "the table holds proportions" if proportions else f"the deepest has {depth.max():,.0f}"
+        raise InputError(f"No sample has {min_depth:,.15g} reads: {cause}. Lower min_depth, or leave it out.")
+    prevalence = (values > 0)[deep].sum(axis=0) / deep.sum()
+    common = prevalence >= min_prevalence
+    if not common.any():
+        raise InputError(
+            f"No taxon is in {min_prevalence:.0%} of samples; the commonest is in {prevalence.max():.0%}."
+        )
+    listed = [
+        dropped_rows("sample", depth.index[~deep], f"fewer than {min_depth:,.15g} reads"),
+        dropped_rows("taxon", taxa[~common], f"in under {100 * min_prevalence:g}% of samples"),
+    ]
+    return deep, common, listed
+
+
+def sum_groups(values: Any, groups: np.ndarray) -> Any:
+    """Add up the columns of a dense or sparse table that share a group."""
+    from scipy.sparse import csr_array
+
+    return values @ csr_array((np.ones(len(groups), dtype=np.int64), (np.arange(len(groups)), groups)))
+
+
+def _whole(numbers: np.ndarray) -> np.ndarray | None:
+    if numbers.max() < 2**63 and np.array_equal(whole := numbers.astype(np.int64, order="C"), numbers):
+        return whole
+    return None
+
+
+def _closed(totals: np.ndarray) -> bool:
+    """Whether the samples add up to 1 or less, or to 100."""
+    return bool(totals.max() <= 1.01 or np.allclose(totals[totals > 0], 100, rtol=0.01))
+
+
+def _positions(choice: Any, labels: pd.Index, name: str) -> np.ndarray:
+    """Where the chosen IDs are, or the True values of a mask."""
+    if choice is None:
+        return np.arange(len(labels))
+    if not isinstance(choice, pd.Series):
+        choice = list(choice) if pd.api.types.is_list_like(choice) else [choice]
+    if pd.api.types.infer_dtype(choice) == "boolean":
+        positions = np.flatnonzero(align(choice, labels, name).astype("boolean").fillna(False))
+    else:
+        chosen = pd.Index(choice)
+        check_unique(chosen, name)
+        positions = labels.get_indexer(chosen)
+        if (positions < 0).any():
+            raise InputError(f"These {name} are not in the dataset: {name_some(chosen[positions < 0])}.")
+    if not len(positions):
+        raise InputError(f"The subset has no {name}.")
+    return positions
 
 
 def _check_metadata(metadata: Any, counts: pd.DataFrame) -> None:
@@ -42,11 +109,30 @@ def _check_metadata(metadata: Any, counts: pd.DataFrame) -> None:
         )
 
 
+def _check_taxonomy(taxonomy: Any, taxa: pd.Index) -> None:
+    if not isinstance(taxonomy, pd.DataFrame):
+        raise InputError(f"taxonomy must be a DataFrame indexed by taxon, not {type(taxonomy).__name__}.")
+    check_unique(taxonomy.index, "taxa of the taxonomy")
+    if not taxa.isin(taxonomy.index).any():
+        raise InputError(f"The taxonomy names none of the table's taxa ({name_some(taxa, 3)}).")
+
+
+def _depth(given: Any, totals: np.ndarray, samples: pd.Index) -> pd.Series:
+    if given is None:
+        return pd.Series(totals, samples, name="depth")
+    depth = numeric_column(given, samples, "depth")
+    if (short := depth < totals * (1 - 1e-9)).any():
+        raise InputError(f"depth is below the table's own total for {name_some(samples[short])}.")
+    whole = _whole(depth) if totals.dtype.kind == "i" else None
+    return pd.Series(depth if whole is None else whole, samples, name="depth")
+
+
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Dataset:
     """Abundances (samples × taxa) and metadata, joined by sample ID.
 
     `depth` is each sample's total before any taxon was dropped; pass it if the table is already a subset.
+    `proportions` says that the abundances are shares or percentages; by default the totals tell.
     `dropped` lists each sample and taxon that was left out, with the reason.
     """
 
@@ -54,99 +140,97 @@ class Dataset:
     metadata: pd.DataFrame
     taxonomy: pd.DataFrame | None
     depth: pd.Series
+    proportions: bool
     dropped: pd.DataFrame
 
     def __init__(
-        self, counts: Any, metadata: Any = None, *, taxonomy: pd.DataFrame | None = None, depth: Any = None
+        self,
+        counts: Any,
+        metadata: Any = None,
+        *,
+        taxonomy: pd.DataFrame | None = None,
+        depth: Any = None,
+        proportions: bool | None = None,
     ) -> None:
-        counts = _as_counts(counts)
+        counts = abundance_table(counts)
         check_unique(counts.index, "sample IDs of the table")
         metadata = pd.DataFrame(index=counts.index) if metadata is None else metadata
         metadata = metadata.to_frame() if isinstance(metadata, pd.Series) else metadata
         _check_metadata(metadata, counts)
-        described = counts.index.isin(metadata.index)
-        unmeasured = metadata.index[~metadata.index.isin(counts.index)]
-        dropped = [
-            dropped_rows("sample", counts.index[~described], "not in the metadata"),
-            dropped_rows("sample", unmeasured, "not in the table"),
-        ]
-        totals = counts.to_numpy().sum(axis=1)
-        if depth is not None:
-            given = numeric_column(depth, counts.index, "depth")
-            if (short := given < totals * (1 - 1e-9)).any():
-                raise InputError(
-                    f"depth is below the table's own total for {name_some(counts.index[short])}."
-                )
-            totals = given
         if taxonomy is not None:
-            check_unique(taxonomy.index, "taxa of the taxonomy")
-            if not counts.columns.isin(taxonomy.index).any():
-                raise InputError(
-                    f"The taxonomy names none of the table's taxa ({name_some(counts.columns, 3)})."
-                )
-        self._keep(
-            counts, metadata, taxonomy, pd.Series(totals, counts.index, name="depth"), described, dropped
-        )
-        warn(
-            [
-                f"Samples {rows['reason'][0]} were left out: {name_some(rows['name'])}."
-                for rows in dropped
-                if len(rows)
-            ]
+            _check_taxonomy(taxonomy, counts.columns)
+        # Whole numbers are kept as integers, so that counts can be told from other abundances.
+        whole = None if proportions else _whole(counts.to_numpy())
+        values = np.array(counts.to_numpy(), order="C") if whole is None else whole
+        totals = values.sum(axis=1)
+        depth = _depth(depth, totals, counts.index)
+        if proportions is None:
+            proportions = whole is None and (_closed(totals) or _closed(depth.to_numpy()))
+        described, unmatched = join_samples(counts.index, metadata.index)
+        samples = counts.index if described.all() else counts.index[described]
+        self.__dict__.update(
+            counts=pd.DataFrame(
+                values if described.all() else values[described], samples, counts.columns, copy=False
+            ),
+            metadata=metadata.reindex(samples).copy(),
+            taxonomy=None if taxonomy is None else taxonomy.reindex(counts.columns).copy(),
+            depth=depth[described],
+            proportions=bool(proportions),
+            dropped=unmatched.reset_index(drop=True),
         )
 
-    def _keep(
-        self,
-        counts: pd.DataFrame,
-        metadata: pd.DataFrame,
-        taxonomy: pd.DataFrame | None,
-        depth: pd.Series,
-        samples: np.ndarray,
-        dropped: list[pd.DataFrame],
-    ) -> None:
-        counts = counts if samples.all() else counts.loc[samples]
-        self.__dict__.update(
-            counts=counts,
-            metadata=metadata.loc[counts.index],
-            taxonomy=None if taxonomy is None else taxonomy.reindex(counts.columns),
-            depth=depth.loc[samples],
-            dropped=pd.concat(dropped, ignore_index=True),
+    def _changed(self, **fields: Any) -> "Dataset":
+        changed = copy(self)
+        changed.__dict__.update(fields)
+        return changed
+
+    def _taking(self, samples: np.ndarray, taxa: np.ndarray, listed: list[pd.DataFrame]) -> "Dataset":
+        return self._changed(
+            counts=self.counts.iloc[:, taxa].iloc[samples],
+            metadata=self.metadata.iloc[samples],
+            taxonomy=None if self.taxonomy is None else self.taxonomy.iloc[taxa],
+            depth=self.depth.iloc[samples],
+            dropped=pd.concat([self.dropped, *listed], ignore_index=True),
         )
 
     @property
     def has_counts(self) -> bool:
-        """Whether every abundance is a whole number."""
+        """Whether every abundance is a whole number of reads."""
         return self.counts.dtypes.iloc[0].kind == "i"
 
     def filter(self, *, min_depth: float = 0, min_prevalence: float = 0) -> "Dataset":
         """Keep samples with at least `min_depth` reads, then taxa present in at least that share of them."""
-        check_number("min_depth", min_depth, 0)
-        check_number("min_prevalence", min_prevalence, 0, 1)
-        deep = self.depth.to_numpy() >= min_depth
-        if not deep.any():
-            raise InputError(f"No sample has {min_depth:,g} reads; the deepest has {self.depth.max():,g}.")
-        prevalence = (self.counts.to_numpy() > 0)[deep].mean(axis=0)
-        common = prevalence >= min_prevalence
-        if not common.any():
-            raise InputError(
-                f"No taxon is in {min_prevalence:.0%} of samples; the most prevalent is in {prevalence.max():.0%}."
-            )
-        dropped = [
-            self.dropped,
-            dropped_rows("sample", self.counts.index[~deep], f"fewer than {min_depth:,g} reads"),
-            dropped_rows(
-                "taxon", self.counts.columns[~common], f"in under {100 * min_prevalence:g}% of samples"
-            ),
+        check_filter(min_depth, min_prevalence)
+        values, taxa = self.counts.to_numpy(), self.counts.columns
+        return self._taking(*passing(values, self.depth, taxa, min_depth, min_prevalence, self.proportions))
+
+    def subset(self, samples: Any = None, taxa: Any = None) -> "Dataset":
+        """Keep these samples and taxa: IDs, in the order wanted, or a mask such as `metadata["age"] > 60`."""
+        rows = _positions(samples, self.counts.index, "samples")
+        columns = _positions(taxa, self.counts.columns, "taxa")
+        listed = [
+            dropped_rows("sample", self.counts.index.delete(rows), "not in the subset"),
+            dropped_rows("taxon", self.counts.columns.delete(columns), "not in the subset"),
         ]
-        filtered = object.__new__(Dataset)
-        filtered._keep(self.counts.loc[:, common], self.metadata, self.taxonomy, self.depth, deep, dropped)
-        return filtered
+        return self._taking(rows, columns, listed)
+
+    def aggregate(self, rank: str) -> "Dataset":
+        """Add up the taxa that share a lineage down to `rank`, such as "genus". Filter taxa afterwards.
+
+        Taxa without that rank stay apart by their parent, as in "unclassified Lachnospiraceae". Groups that
+        would share a name are called by their whole lineage.
+        """
+        groups, taxonomy = group_by_rank(self.taxonomy, self.counts.columns, rank)
+        counts = pd.DataFrame(sum_groups(self.counts.to_numpy(), groups), self.counts.index, taxonomy.index)
+        return self._changed(counts=counts, taxonomy=taxonomy)
 
     def __repr__(self) -> str:
         samples, taxa = self.counts.shape
-        lines = [f"Dataset: {samples:,} samples × {taxa:,} taxa, median depth {self.depth.median():,.0f}"]
-        if self.metadata.shape[1]:
-            lines.append(f"  metadata: {name_some(self.metadata.columns, 10)}")
+        scale = "proportions" if self.proportions else f"median depth {self.depth.median():,.0f}"
+        lines = [f"Dataset: {samples:,} samples × {taxa:,} taxa, {scale}"]
+        for title, table in (("metadata", self.metadata), ("taxonomy", self.taxonomy)):
+            if table is not None and table.shape[1]:
+                lines.append(f"  {title}: {name_some(table.columns, 10)}")
         for (kind, reason), count in self.dropped.value_counts(["kind", "reason"], sort=False).items():
             lines.append(f"  dropped {kind}: {count:,} {reason}")
         return "\n".join(lines)

@@ -1,28 +1,109 @@
-"""Opening a study from the files that researchers have."""
+"""Opening a study from the files and objects that researchers have."""
 
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from rbridge.core.errors import InputError, check_choice
-from rbridge.data.dataset import Dataset
+from rbridge.data.dataset import Dataset, check_filter
+from rbridge.data.readers.assemble import assemble
+from rbridge.data.readers.files import is_file, open_file
+from rbridge.data.readers.layout import headed_taxonomy, sheet_table
+from rbridge.data.readers.matching import find_ids, orientation, own_ids
+from rbridge.data.readers.memory import frame_table, memory_table
+from rbridge.data.readers.numbers import MARKS
+from rbridge.data.readers.sheet import Sheet
+from rbridge.data.readers.table import Table
+from rbridge.data.tables import is_positional
 
 
-def _frame(source: Any) -> Any:
-    if source is None or isinstance(source, pd.DataFrame):
-        return source
-    separator = "," if ".csv" in Path(source).suffixes else "\t"
-    try:
-        return pd.read_csv(source, sep=separator, index_col=0, converters={0: str})
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {source}: {error}") from None
+def _open_table(source: Any, sheet: str | None, decimal: str | None) -> Table:
+    if not is_file(source):
+        return memory_table(source)
+    content = open_file(source, sheet)
+    if isinstance(content, Sheet):
+        return sheet_table(content, decimal)
+    return content if isinstance(content, Table) else frame_table(content, str(source))
 
 
-def read(table: Any, metadata: Any = None, *, taxonomy: Any = None, samples: str = "auto") -> Dataset:
-    """Read a CSV or TSV table of abundances and join it to its metadata by sample ID."""
+def _open_notes(source: Any, sheet: str | None, what: str) -> Sheet | pd.DataFrame | None:
+    content = open_file(source, sheet) if is_file(source) else source
+    if isinstance(content, Table):
+        in_rows = (content.samples == "rows") == (what == "metadata")
+        content = content.row_notes if in_rows else content.column_notes
+        if content is None:
+            raise InputError(f"{source} holds abundances, and no {what}. The table is the first argument.")
+    if isinstance(content, pd.Series):
+        return content.to_frame()
+    if content is not None and not isinstance(content, Sheet | pd.DataFrame):
+        raise InputError(f"{what} must be a file or a DataFrame, not {type(content).__name__}.")
+    return headed_taxonomy(content) if isinstance(content, Sheet) and what == "taxonomy" else content
+
+
+def _label_matrix(table: Table, metadata: Any, taxonomy: Any, samples: str) -> Table:
+    """A bare matrix takes its labels, in order, from the metadata and the taxonomy."""
+    table = table.transposed() if samples == "columns" else table
+    labels = {}
+    for side, notes, what in (("rows", metadata, "metadata"), ("columns", taxonomy, "taxonomy")):
+        if notes is not None:
+            ids = own_ids(notes)
+            if len(ids) != len(getattr(table, side)):
+                raise InputError(
+                    f"A bare matrix is matched by position, but the {what} has {len(ids):,} rows for "
+                    f"{len(table.rows):,} samples × {len(table.columns):,} taxa. If the samples are its "
+                    'columns, pass samples="columns".'
+                )
+            labels[side] = ids
+    return replace(table, **labels)
+
+
+def read(
+    table: Any,
+    metadata: Any = None,
+    *,
+    taxonomy: Any = None,
+    samples: str = "auto",
+    rank: str | None = None,
+    min_depth: float = 0,
+    min_prevalence: float = 0,
+    decimal: str | None = None,
+    sheets: Mapping[str, str] | None = None,
+) -> Dataset:
+    """Read a table of abundances and join it, by ID, to its metadata and taxonomy.
+
+    table: a path or open file (CSV, TSV, Excel, BIOM, QIIME 2 .qza, mothur .shared, MetaPhlAn, or an .rds of
+        DADA2 or phyloseq; compressed or not), a DataFrame, a dense or sparse matrix, a biom Table or an
+        AnnData.
+    metadata, taxonomy: files or DataFrames. Without them, those inside `table` serve.
+    samples: whether samples are the table's "rows" or "columns". "auto" looks for the metadata's IDs, then at
+        the format and the headings, and raises an error if nothing tells.
+    rank: add taxa up to this rank, such as "genus". Of a table with stacked ranks, take this one (by default
+        species).
+    min_depth, min_prevalence: as in `Dataset.filter`, after `rank`, and before a sparse table is made dense.
+    decimal: "." or ",", for a file whose numbers (such as 1,234) do not show which mark sets off decimals.
+    sheets: the sheet of a workbook to use for "table", "metadata" or "taxonomy", where it has several.
+    """
     check_choice("samples option", samples, ("auto", "rows", "columns"))
-    counts, metadata = _frame(table), _frame(metadata)
-    if samples == "auto" and metadata is not None and not counts.index.isin(metadata.index).any():
-        samples = "columns"
-    return Dataset(counts.T if samples == "columns" else counts, metadata, taxonomy=_frame(taxonomy))
+    check_filter(min_depth, min_prevalence)
+    if decimal is not None:
+        check_choice("decimal mark", decimal, MARKS)
+    if not isinstance(sheets := sheets or {}, Mapping):
+        raise InputError(f'sheets must be a dict such as {{"table": "Counts"}}, not {sheets!r}.')
+    for key in sheets:
+        check_choice("key of sheets called", key, ("table", "metadata", "taxonomy"))
+    content = _open_table(table, sheets.get("table"), decimal)
+    metadata = _open_notes(metadata, sheets.get("metadata"), "metadata")
+    taxonomy = _open_notes(taxonomy, sheets.get("taxonomy"), "taxonomy")
+    if is_positional(content.rows) and is_positional(content.columns):
+        content, samples = _label_matrix(content, metadata, taxonomy, samples), "rows"
+    if samples == "auto":
+        sides = content.rows, content.columns
+        found = [
+            None if notes is None else find_ids(notes, sides, what)
+            for notes, what in ((metadata, "metadata"), (taxonomy, "taxonomy"))
+        ]
+        samples = orientation(content, *found, default=None if is_file(table) else "rows")
+    content = content.transposed() if samples == "columns" else content
+    return assemble(content, metadata, taxonomy, rank, min_depth, min_prevalence, decimal)

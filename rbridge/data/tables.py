@@ -52,7 +52,7 @@ def abundance_table(values: Any, name: str = "counts") -> pd.DataFrame:
     return table
 
 
-def _is_positional(index: pd.Index) -> bool:
+def is_positional(index: pd.Index) -> bool:
     return pd.api.types.is_integer_dtype(index.dtype) and index.equals(pd.RangeIndex(len(index)))
 
 
@@ -67,7 +67,7 @@ def align(values: Any, samples: pd.Index, name: str) -> Any:
         values = pd.Series(values) if np.ndim(values) == 1 else pd.DataFrame(values)
     if values.index.equals(samples):
         return values
-    if _is_positional(samples) or _is_positional(values.index):
+    if is_positional(samples) or is_positional(values.index):
         if len(values) == len(samples):
             if values.index.is_unique and values.index.isin(samples).all():
                 raise InputError(

@@ -1,0 +1,123 @@
+"""From a table with samples in rows to a Dataset. A sparse table stays sparse until it has been filtered."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.core.errors import InputError, name_some
+from rbridge.core.result import warn
+from rbridge.data.dataset import Dataset, dropped_rows, join_samples, passing, sum_groups
+from rbridge.data.lineages import group_by_rank, heading_key, ranked_taxonomy
+from rbridge.data.readers import limits
+from rbridge.data.readers.matching import find_ids
+from rbridge.data.readers.sheet import Sheet
+from rbridge.data.readers.sums import one_rank, stacked_parents, without_totals
+from rbridge.data.readers.table import Table
+from rbridge.data.tables import check_unique
+
+Source = Sheet | pd.DataFrame | None
+_METADATA = "a column of metadata"
+
+
+def _without_metadata_columns(table: Table, metadata: pd.DataFrame | None) -> Table:
+    """Where metadata stand among the abundances, only a metadata sheet can show that age is no taxon."""
+    if not table.mixed or table.row_notes is None:
+        return table
+    texts = table.row_notes.columns
+    if metadata is None and len(texts):
+        raise InputError(
+            f"{table.name} has columns that are not abundances ({name_some(texts)}). Put every column that "
+            "describes the samples in the metadata; those that are also in the table are then left out of it."
+        )
+    headings = set() if metadata is None else {str(heading).casefold() for heading in metadata.columns}
+    shared = np.array([str(taxon).casefold() in headings for taxon in table.columns])
+    return table.keeping("taxon", ~shared, dropped_rows("taxon", [*texts, *table.columns[shared]], _METADATA))
+
+
+def _check_values(table: Table) -> None:
+    if 0 in table.values.shape:
+        raise InputError(f"{table.name} has {len(table.rows)} samples and {len(table.columns)} taxa.")
+    stored = table.values if isinstance(table.values, np.ndarray) else table.values.data
+    if stored.size and not (stored.min() >= 0 and stored.max() < np.inf):
+        rows, columns = table.values.nonzero()
+        values = table.values[rows, columns]
+        at = np.argmin((values >= 0) & (values < np.inf))
+        raise InputError(
+            f"{table.name} has {values[at]:g} for sample {str(table.rows[rows[at]])!r} and taxon "
+            f"{str(table.columns[columns[at]])!r}. Abundances must be finite, and not negative."
+        )
+
+
+def _with_taxonomy(table: Table, source: Source, decimal: str | None) -> Table:
+    notes = table.column_notes
+    if source is not None:
+        notes = find_ids(source, [table.columns], "taxonomy").describing(table.columns, decimal)[0]
+        if len(absent := table.columns.difference(notes.index, sort=False)):
+            warn([f"These taxa are not in the taxonomy: {name_some(absent)}."])
+    elif notes is not None:
+        notes = notes[notes.index.isin(table.columns)]
+    return replace(table, column_notes=ranked_taxonomy(notes, table.columns))
+
+
+def _row_sums(values: Any) -> np.ndarray:
+    return np.asarray(values.sum(axis=1), dtype=np.float64)
+
+
+def assemble(
+    table: Table,
+    metadata: Source,
+    taxonomy: Source,
+    rank: str | None,
+    min_depth: float,
+    min_prevalence: float,
+    decimal: str | None,
+) -> Dataset:
+    table = without_totals(table)
+    check_unique(table.rows, "sample IDs of the table")
+    check_unique(table.columns, "taxa of the table")
+    described, unmeasured = None, pd.Index([])
+    if metadata is not None:
+        described, unmeasured = find_ids(metadata, [table.rows], "metadata").describing(table.rows, decimal)
+    table = _without_metadata_columns(table, described)
+    _check_values(table)
+    set_aside = pd.concat(table.dropped)
+    if described is None and not table.mixed:
+        described = table.row_notes
+    if described is not None:
+        table = table.keeping("sample", *join_samples(table.rows, described.index.append(unmeasured)))
+    warn([f"{name!r} is {reason}, and was left out." for _, name, reason in set_aside.head().to_numpy()])
+
+    parents = stacked_parents(table)
+    depth = _row_sums(table.values if parents is None else table.values[:, parents < 0])
+    profiled = parents is not None or heading_key(table.corner) == "cladename"
+    proportions = bool(profiled and depth.max() <= 101)
+    if parents is not None:
+        table = one_rank(table, parents, rank)
+        depth = np.maximum(depth, _row_sums(table.values))  # rounded parts may exceed their whole
+    table = _with_taxonomy(table, taxonomy, decimal)
+    if rank is not None and parents is None:
+        groups, ranks = group_by_rank(table.column_notes, table.columns, rank)
+        table = replace(
+            table, values=sum_groups(table.values, groups), columns=ranks.index, column_notes=ranks
+        )
+
+    depths = pd.Series(depth, table.rows)
+    deep, common, listed = passing(
+        table.values, depths, table.columns, min_depth, min_prevalence, proportions or depth.max() <= 1.01
+    )
+    table = table.keeping("sample", deep, listed[0]).keeping("taxon", common, listed[1])
+    limits.check_cells(
+        len(table.rows) * len(table.columns), table.name, "Drop rare taxa as it is read, with min_prevalence."
+    )
+    values = table.values if isinstance(table.values, np.ndarray) else table.values.toarray()
+    counts = pd.DataFrame(values, table.rows.rename("sample_id"), table.columns.rename(None), copy=False)
+    study = Dataset(
+        counts,
+        None if described is None else described.loc[table.rows].rename_axis("sample_id"),
+        taxonomy=table.column_notes,
+        depth=depth[deep],
+        proportions=proportions or None,
+    )
+    return study._changed(dropped=pd.concat(table.dropped, ignore_index=True))

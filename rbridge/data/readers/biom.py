@@ -1,0 +1,61 @@
+"""BIOM 1.0 (JSON) and 2.1 (HDF5), and biom-format's own Table."""
+
+import json
+from io import BytesIO
+from typing import Any
+
+import pandas as pd
+
+from rbridge.core.errors import InputError
+from rbridge.data.readers import limits
+from rbridge.data.readers.columns import typed_columns
+from rbridge.data.readers.sheet import sheet_of
+from rbridge.data.readers.table import Table
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | tuple):  # a lineage
+        return ";".join(map(_text, value))
+    return "" if value is None else value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _notes(table: Any, axis: str, ids: pd.Index, name: str) -> pd.DataFrame | None:
+    """BIOM's writers store numbers as text, so the columns are typed as a sheet's are."""
+    entries = [entry or {} for entry in table.metadata(axis=axis) or ()]
+    keys = list(dict.fromkeys(key for entry in entries for key in entry))
+    if not keys:
+        return None
+    rows = [["id", *(_text(entry.get(key)) for key in keys)] for entry in entries]
+    return typed_columns(sheet_of(["", *keys], rows, name), 0, ".").set_axis(ids)
+
+
+def biom_table(table: Any, name: str) -> Table:
+    from scipy.sparse import csr_array
+
+    taxa, samples = (pd.Index(table.ids(axis=axis).tolist()) for axis in ("observation", "sample"))
+    notes = _notes(table, "observation", taxa, name), _notes(table, "sample", samples, name)
+    return Table(name, csr_array(table.matrix_data), taxa, samples, *notes, samples="columns")
+
+
+def read_json(data: bytes, name: str) -> Table:
+    import biom
+
+    content = json.loads(data)
+    limits.check_labels(max(content["shape"]), name)
+    return biom_table(biom.Table.from_json(content), name)
+
+
+def read_hdf5(data: bytes, name: str) -> Table:
+    import biom
+    import h5py
+
+    with h5py.File(BytesIO(data)) as file:
+        if "observation/matrix" not in file:
+            raise InputError(
+                f"{name} is HDF5, but not BIOM. For an .h5ad file, pass anndata.read_h5ad(path) instead."
+            )
+        limits.check_labels(max(file.attrs["shape"]), name)
+        sizes: list[int] = []
+        file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
+        limits.check_bytes(sum(sizes), name)
+        return biom_table(biom.Table.from_hdf5(file), name)

@@ -1,0 +1,60 @@
+"""Text files with tabs, semicolons, commas or spaces between the cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from rbridge.core.errors import InputError
+from rbridge.data.readers import limits
+from rbridge.data.readers.numbers import is_number
+from rbridge.data.readers.sheet import Sheet, make_sheet
+
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_SAMPLE = 50  # rows, and cells of each, that the separator is judged by
+
+
+def _reader(text: str, separator: str, *, strict: bool) -> Any:
+    lines = (match[0] for match in _LINE.finditer(text))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _merit(text: str, separator: str) -> tuple[int, int]:
+    """How many rows split alike, then how many numbers result. Lineages split too, but unlike the header."""
+    try:
+        records = (row for row in _reader(text, separator, strict=False) if row and row[0][:2] != "# ")
+        rows = list(islice(records, _SAMPLE))
+    except csv.Error:  # a cell of absurd length
+        return -1, 0
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if separator == "\t" and 2 * widths.total() > len(rows):
+        return _SAMPLE + 1, 0
+    alike = max((widths[width] + widths[width - 1] for width in widths), default=0)
+    numbers = sum(is_number(cell.strip()) for row in rows for cell in row[:_SAMPLE])
+    return alike - (separator == " "), numbers
+
+
+def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
+    reader = _reader(text, separator, strict=True)
+    line = 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{name} has a stray quote or an overlong cell in line {line} ({error}).") from None
+
+
+def read_delimited(data: bytes, name: str) -> Sheet:
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if (nul := text.find("\0")) >= 0:
+        line = text.count("\n", 0, nul) + 1
+        raise InputError(f"{name} is neither text nor a known format: line {line} holds a NUL byte.")
+    limits.check_labels(max(text.count("\n"), text.count("\r")), name)
+    separator = max("\t;, ", key=lambda candidate: _merit(text, candidate))
+    limits.check_cells(text.count(separator), name)
+    return make_sheet(_rows(text, separator, name), name, separator)

@@ -1,0 +1,101 @@
+"""Opening a file by what it holds, whatever its name."""
+
+import bz2
+import gzip
+import lzma
+import os
+import re
+import zipfile
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rbridge.core.errors import InputError, RBridgeError, name_some
+from rbridge.data.readers import limits
+from rbridge.data.readers.biom import read_hdf5, read_json
+from rbridge.data.readers.delimited import read_delimited
+from rbridge.data.readers.excel import read_workbook
+from rbridge.data.readers.rds import read_rds
+from rbridge.data.readers.sheet import Sheet
+from rbridge.data.readers.table import Table
+
+_EXPANDERS: dict[bytes, Callable[..., Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+_PARSERS = {rb"\x89HDF": read_hdf5, rb'\s*\{\s*"': read_json, rb"X\n\0|RDX[23]\n": read_rds}
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_QIIME_DATA = re.compile(r"[^/]+/data/[^/]+\.(biom|tsv)")
+
+
+def is_file(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) or callable(getattr(type(source), "read", None))
+
+
+def _bytes(source: Any, name: str) -> bytes:
+    if hasattr(source, "read"):
+        data = source.read(limits.MAX_BYTES + 1)
+    else:
+        path = Path(source).expanduser()
+        limits.check_bytes(path.stat().st_size, name)
+        with path.open("rb") as stream:
+            data = stream.read(limits.MAX_BYTES + 1)  # a pipe states no size
+    limits.check_bytes(len(data), name)
+    return data.encode() if isinstance(data, str) else data
+
+
+def _expand(data: bytes, name: str) -> bytes:
+    for signature, expander in _EXPANDERS.items():
+        if re.match(signature, data):
+            with expander(BytesIO(data)) as stream:
+                while stream.read(2**20):  # measured first, so that a refusal costs no memory
+                    limits.check_bytes(stream.tell(), name)
+                stream.seek(0)
+                return stream.read()
+    return data
+
+
+def _unzip(data: bytes, name: str) -> bytes | None:
+    """The table in a QIIME 2 artifact or in an archive of one file. None for a workbook."""
+    with zipfile.ZipFile(BytesIO(data)) as archive:
+        limits.check_bytes(sum(member.file_size for member in archive.infolist()), name)
+        members = [path for path in archive.namelist() if not re.search("/$|^__MACOSX/", path)]
+        if "content.xml" in members or any(path.startswith("xl/") for path in members):
+            if damaged := archive.testzip():  # also shows that the sizes above are true
+                raise InputError(f"{name} is damaged in {damaged}.")
+            return None
+        tables = members if len(members) == 1 else list(filter(_QIIME_DATA.fullmatch, members))
+        if len(tables) != 1:
+            raise InputError(
+                f"{name} is not a QIIME 2 feature table or taxonomy, nor an archive of one file: it holds "
+                f"{name_some([Path(path).name for path in members if 'provenance/' not in path])}."
+            )
+        with archive.open(tables[0]) as stream:
+            return stream.read(limits.MAX_BYTES)
+
+
+def _parse(data: bytes, name: str, sheet: str | None) -> Sheet | Table | pd.DataFrame:
+    if data.startswith(_ZIP):
+        data = _unzip(data, name) or data
+    if data.startswith((_ZIP, _OLD_EXCEL)):
+        return read_workbook(data, name, sheet)
+    for signature, parser in _PARSERS.items():
+        if re.match(signature, data):
+            return parser(data, name)
+    return read_delimited(data, name)
+
+
+def open_file(source: Any, sheet: str | None) -> Sheet | Table | pd.DataFrame:
+    """`source` is a path or an open file; `sheet` chooses among a workbook's."""
+    name = str(getattr(source, "name", "The file") if hasattr(source, "read") else source)
+    try:
+        return _parse(_expand(_bytes(source, name), name), name, sheet)
+    except RBridgeError:
+        raise
+    except Exception as error:  # each parser has exceptions of its own for a damaged file
+        cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        raise InputError(f"Cannot read {name:.200}: {cause.rstrip('.')}.") from error

@@ -1,0 +1,41 @@
+"""What every format is read into, before it is known which side holds the samples."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    values: Any  # an array, or a SciPy sparse array
+    rows: pd.Index
+    columns: pd.Index
+    row_notes: pd.DataFrame | None = None  # metadata or taxonomy that came in the same file, by label
+    column_notes: pd.DataFrame | None = None
+    samples: str | None = None  # "rows" or "columns", where the format or its headings tell
+    corner: str = ""  # the heading of the row labels
+    mixed: bool = False  # whether row_notes stood among the abundances, where a number could hide too
+    dropped: tuple[pd.DataFrame, ...] = field(default=())
+
+    def transposed(self) -> "Table":
+        return replace(
+            self,
+            values=self.values.T,
+            rows=self.columns,
+            columns=self.rows,
+            row_notes=self.column_notes,
+            column_notes=self.row_notes,
+            mixed=False,
+        )
+
+    def keeping(self, kind: str, kept: np.ndarray, listed: pd.DataFrame) -> "Table":
+        """Once samples are rows: only the marked samples or taxa, with the others `listed`."""
+        table = replace(self, dropped=(*self.dropped, listed))
+        if kept.all():
+            return table
+        if kind == "sample":
+            return replace(table, values=self.values[kept], rows=self.rows[kept])
+        return replace(table, values=self.values[:, kept], columns=self.columns[kept])
