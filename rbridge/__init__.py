@@ -12,6 +12,8 @@ _EXPORTS = {
     "core.errors": ["InputError", "RBridgeError", "RBridgeWarning", "RError", "RUnavailableError"],
     "data.dataset": ["Dataset"],
     "data.read": ["read"],
+    "screening.api": ["screen"],
+    "screening.result": ["ScreenResult"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

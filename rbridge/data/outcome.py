@@ -26,6 +26,11 @@ class Outcome:
     def family(self) -> str:
         return {0: "gaussian", 2: "binomial"}.get(len(self.classes), "multinomial")
 
+    def columns(self) -> np.ndarray:
+        """The outcome as predictors: the number itself, or an indicator for each class but the reference."""
+        values = self.values[:, None]
+        return (values == np.arange(1, len(self.classes))).astype(np.float64) if self.classes else values
+
 
 def _class_position(classes: list[Any], label: Any, name: str) -> int:
     for position, known in enumerate(classes):

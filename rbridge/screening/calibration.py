@@ -1,0 +1,88 @@
+"""The permutation null of a screen, on the native engine."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from rbridge.core.progress import track
+from rbridge.core.threads import map_threads
+from rbridge.data.formula import independent_columns
+from rbridge.glmm import native
+from rbridge.screening.exchange import draw_orders
+from rbridge.screening.nested import NestedFits
+from rbridge.screening.pooling import pooled_p_values, standard_scores
+from rbridge.screening.problem import ScreenProblem
+
+_CLEAR_EFFECT = 4.0  # standard errors
+
+
+class Calibration(NamedTuple):
+    p_values: np.ndarray  # NaN for a taxon that was not fitted
+    null_statistics: np.ndarray  # permutations × taxa
+    description: str
+
+
+def _default_permutations(n_taxa: int) -> int:
+    """About 20,000 null statistics in all, so that a small table's null is as fine as a large one's."""
+    return int(np.clip(20_000 // n_taxa, 100, 1_000))
+
+
+def _depth_measures(problem: ScreenProblem, fitted: list[NestedFits]) -> list[np.ndarray]:
+    """Deeper samples show more taxa, so depth is a confounder; but not where the signal's own reads make it one.
+
+    The second measure leaves those reads out.
+    """
+    rest = problem.depth.copy()
+    for fits in fitted:
+        assert fits.full.standard_errors is not None
+        places = problem.tested_places(fits.model)[0]
+        estimates, errors = fits.full.parameters[:, places], fits.full.standard_errors[:, places]
+        clear = (np.abs(estimates) > _CLEAR_EFFECT * np.where(np.isinf(errors), 1, errors)).any(axis=1)
+        rest -= problem.responses(fits.taxa[clear]).sum(axis=0)
+    return [np.log1p(problem.depth), np.log1p(np.maximum(rest, 0))]
+
+
+def calibrate(
+    problem: ScreenProblem,
+    fitted: list[NestedFits],
+    permutations: int | None,
+    *,
+    seed: int,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> Calibration:
+    """Refit only the full models: the null models do not see the outcome. `fitted` holds native fits."""
+    permutations = permutations or _default_permutations(sum(len(fits.taxa) for fits in fitted))
+    covariates = np.hstack([problem.covariates, problem.zero_covariates])
+    covariates = covariates[:, independent_columns(covariates)]
+    depths = _depth_measures(problem, fitted)
+    exchange = draw_orders(problem.outcome, covariates, depths, problem.groups, permutations, seed)
+    responses = [native.prepare(problem.responses(fits.taxa)) for fits in fitted]
+    starts = [problem.start_from_null(fits.model, fits.null.parameters) for fits in fitted]
+    statistics = np.full((1 + permutations, problem.counts.shape[1]), np.nan)
+    for fits in fitted:
+        statistics[0, fits.taxa] = fits.statistic()
+    aborted = threading.Event()
+
+    with track("Permuting", permutations * sum(map(len, responses)), progress) as show:
+
+        def advance(steps: int) -> None:
+            if aborted.is_set():
+                raise KeyboardInterrupt
+            show(steps)
+
+        def refit(row: int) -> None:
+            order = exchange.orders[row]
+            if not problem.is_testable(order):
+                return
+            for fits, counts, start in zip(fitted, responses, starts, strict=True):
+                full = native.fit_many(
+                    problem.full_design(fits.model, order), counts, start=start, advance=advance
+                )
+                statistics[1 + row, fits.taxa] = fits.statistic(full)
+
+        map_threads(refit, range(permutations), n_jobs, on_abort=aborted.set)
+    scores = standard_scores(statistics)
+    description = f"{permutations:,} permutations of {exchange.description}, on the native engine"
+    return Calibration(pooled_p_values(scores[0], scores[1:]), statistics[1:], description)

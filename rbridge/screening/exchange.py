@@ -1,0 +1,126 @@
+"""Reorderings of the outcome that keep the study's design.
+
+Samples that share a level of a grouping factor within which the outcome is constant form a unit, and move
+together. Units move within the blocks of the remaining factor that says most about the outcome. Each order is
+weighted by how well it fits the outcome's regression on everything else, so that a shuffled outcome is as
+confounded as the real one: the conditional permutation test of Berrett, Wang, Barber and Samworth (2020).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbridge.core.jit import kernel
+from rbridge.data.outcome import Outcome
+from rbridge.screening.propensity import explained_share, propensity_scores
+
+_SWEEPS = 40  # proposed swaps for each unit
+_MAX_INDICATORS = 200
+
+
+@dataclass(frozen=True)
+class Exchange:
+    orders: np.ndarray  # permutations × samples: whose outcome each sample takes
+    description: str
+
+
+@kernel
+def _swap_within_blocks(
+    order: np.ndarray,
+    partners: np.ndarray,
+    uniforms: np.ndarray,
+    scores: np.ndarray,
+    labels: np.ndarray,
+) -> None:
+    """A reversible chain whose stationary weight of an order is exp(Σ scores[unit] · labels[order[unit]])."""
+    for step in range(uniforms.shape[0]):
+        first = int(uniforms[step, 0] * len(order))
+        second = partners[first, 0] + int(uniforms[step, 1] * partners[first, 1])
+        gain = 0.0
+        for k in range(scores.shape[1]):
+            gain += (scores[first, k] - scores[second, k]) * (
+                labels[order[second], k] - labels[order[first], k]
+            )
+        if uniforms[step, 2] * (1.0 + math.exp(-gain)) < 1.0:
+            order[first], order[second] = order[second], order[first]
+
+
+def _is_constant_within(values: np.ndarray, codes: np.ndarray) -> bool:
+    representative = np.empty(codes.max() + 1, dtype=values.dtype)
+    representative[codes] = values
+    return bool((representative[codes] == values).all())
+
+
+def _join(factors: list[np.ndarray], n_samples: int) -> np.ndarray:
+    """Codes of the sets of samples that the factors' levels connect."""
+    lowest = np.arange(n_samples)
+    while not all(_is_constant_within(lowest, codes) for codes in factors):
+        for codes in factors:
+            by_level = np.full(codes.max() + 1, n_samples)
+            np.minimum.at(by_level, codes, lowest)
+            lowest = by_level[codes]
+    return np.unique(lowest, return_inverse=True)[1]
+
+
+def _share_between(values: np.ndarray, codes: np.ndarray) -> float:
+    """The adjusted R² of `values` on a factor."""
+    sizes = np.bincount(codes)
+    means = np.column_stack([np.bincount(codes, column) / np.maximum(sizes, 1) for column in values.T])
+    within = ((values - means[codes]) ** 2).sum() / max(len(codes) - np.count_nonzero(sizes), 1)
+    return float(1 - within / values.var(axis=0, ddof=1).sum())
+
+
+def _unit_means(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    totals = np.zeros((units.max() + 1, values.shape[1]))
+    np.add.at(totals, units, values)
+    return totals / np.bincount(units)[:, None]
+
+
+def _indicators(codes: np.ndarray) -> np.ndarray:
+    commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MAX_INDICATORS]
+    return (codes[:, None] == commonest).astype(np.float64)
+
+
+def draw_orders(
+    outcome: Outcome,
+    covariates: np.ndarray,
+    depths: list[np.ndarray],
+    groups: dict[str, np.ndarray],
+    permutations: int,
+    seed: int,
+) -> Exchange:
+    """Of `depths`, the measure that is least related to the outcome counts as one more covariate."""
+    labels = outcome.columns()
+    constant = {name: codes for name, codes in groups.items() if _is_constant_within(outcome.values, codes)}
+    units = _join(list(constant.values()), len(labels))
+    leaders = np.unique(units, return_index=True)[1]
+    varying = {name: codes for name, codes in groups.items() if name not in constant}
+    nesting = [name for name, codes in varying.items() if _is_constant_within(codes, units)]
+    block = max(
+        nesting, key=lambda name: _share_between(labels[leaders], varying[name][leaders]), default=None
+    )
+    blocks = np.zeros(len(leaders), dtype=np.int64) if block is None else varying.pop(block)[leaders]
+
+    depth = min(depths, key=lambda measure: explained_share(measure, labels))
+    fixed = _unit_means(np.column_stack([covariates, depth]), units)
+    levels = [_unit_means(_indicators(codes), units) for codes in varying.values()]
+    scores = propensity_scores(labels[leaders], bool(outcome.classes), fixed, levels, blocks)
+
+    by_block = np.argsort(blocks, kind="stable")
+    sizes = np.bincount(blocks)
+    partners = np.column_stack([np.cumsum(sizes) - sizes, sizes])[blocks[by_block]]
+    chain = (np.ascontiguousarray(scores[by_block]), np.ascontiguousarray(labels[leaders[by_block]]))
+    rng = np.random.default_rng(seed)
+
+    def wander(start: np.ndarray) -> np.ndarray:
+        order = start.copy()
+        _swap_within_blocks(order, partners, rng.random((_SWEEPS * len(order), 3)), *chain)
+        return order
+
+    # Every draw leaves from a hub that the real order led to, which makes them exchangeable with it.
+    hub = wander(np.arange(len(leaders)))
+    place_of_sample = np.argsort(by_block)[units]
+    orders = np.array([leaders[by_block[wander(hub)]][place_of_sample] for _ in range(permutations)])
+    moved = "samples" if len(leaders) == len(units) else f"whole levels of {' and '.join(constant)}"
+    return Exchange(orders, moved + (f" within {block}" if block else ""))

@@ -1,0 +1,36 @@
+"""Fitting the null and the full model of each taxon, on either engine."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbridge.glmm.batch import Fits
+from rbridge.screening.problem import MODELS, ScreenProblem
+
+
+@dataclass(frozen=True, eq=False)
+class NestedFits:
+    """Both fits of the taxa that share one model."""
+
+    model: str
+    taxa: np.ndarray  # their positions in the table
+    null: Fits
+    full: Fits
+
+    def statistic(self, full: Fits | None = None) -> np.ndarray:
+        """The likelihood-ratio statistic. The full model starts at the null's, so only rounding is clipped."""
+        return np.maximum(2 * ((full or self.full).loglik - self.null.loglik), 0)
+
+
+def fit_nested(problem: ScreenProblem, models: np.ndarray, fit_many: Callable[..., Fits]) -> list[NestedFits]:
+    fitted = []
+    for model in MODELS:
+        taxa = np.flatnonzero(models == model)
+        if len(taxa):
+            responses = problem.responses(taxa)
+            null = fit_many(problem.null_design(model), responses)
+            start = problem.start_from_null(model, null.parameters)
+            full = fit_many(problem.full_design(model), responses, start=start, standard_errors=True)
+            fitted.append(NestedFits(model, taxa, null, full))
+    return fitted
