@@ -12,6 +12,8 @@ _EXPORTS = {
     "core.errors": ["InputError", "RBridgeError", "RBridgeWarning", "RError", "RUnavailableError"],
     "data.dataset": ["Dataset"],
     "data.read": ["read"],
+    "lasso.api": ["cv_glmnet", "glmnet"],
+    "lasso.results": ["GlmnetCV", "GlmnetPath"],
     "screening.api": ["screen"],
     "screening.result": ["ScreenResult"],
 }
