@@ -96,11 +96,8 @@ def _chain(zero: Five, slope: float, bend: float) -> Five:
 
 
 @scalar
-def _store(table: np.ndarray, i: int, e: float, a: float, ee: float, ea: float) -> None:
-    table[at.D_E, i] = e
-    table[at.D_A, i] = a
-    table[at.D_EE, i] = ee
-    table[at.D_EA, i] = ea
+def _store(table: np.ndarray, i: int, derivatives: Five) -> None:
+    table[at.D_E, i], table[at.D_A, i], table[at.D_EE, i], table[at.D_EA, i], table[at.D_AA, i] = derivatives
 
 
 @scalar
@@ -142,8 +139,8 @@ def logistic_terms(
 
 
 @inner
-def _truncate(model: Model, table: np.ndarray, dispersion: float) -> tuple[float, float]:
-    value = curvature = 0.0
+def _truncate(model: Model, table: np.ndarray, dispersion: float) -> float:
+    value = 0.0
     for i in range(model.n_rows):
         table[at.SCRATCH, i] = _one_minus_exp(-dispersion * table[at.LOG_RATIO, i])
     for i in range(model.n_rows):
@@ -153,17 +150,19 @@ def _truncate(model: Model, table: np.ndarray, dispersion: float) -> tuple[float
         odds = table[at.ODDS, i] = bend - 1.0
         zero = _count_derivatives(0.0, dispersion, table[at.RATIO, i], table[at.LOG_RATIO, i])
         e, a, ee, ea, aa = _chain(zero, odds, bend)
-        e, a = e + table[at.D_E, i], a + table[at.D_A, i]
-        _store(table, i, e, a, ee + table[at.D_EE, i], ea + table[at.D_EA, i])
-        curvature += aa
-    return value, curvature
+        table[at.D_E, i] += e
+        table[at.D_A, i] += a
+        table[at.D_EE, i] += ee
+        table[at.D_EA, i] += ea
+        table[at.D_AA, i] += aa
+    return value
 
 
 @inner
-def _inflate(model: Model, table: np.ndarray, dispersion: float) -> tuple[float, float]:
+def _inflate(model: Model, table: np.ndarray, dispersion: float) -> float:
     """The zeros' log(exp(zero predictor) + probability of a zero); `logistic_terms` gives the rest."""
     first, stop = uint64(model.n_positive), uint64(model.n_rows)
-    value = curvature = 0.0
+    value = 0.0
     for i in range(first, stop):
         table[at.STRUCTURAL, i] = -dispersion * table[at.LOG_RATIO, i] - table[at.ZERO_PREDICTOR, i]
         value += table[at.ZERO_PREDICTOR, i]
@@ -173,24 +172,23 @@ def _inflate(model: Model, table: np.ndarray, dispersion: float) -> tuple[float,
         smaller = table[at.SCRATCH, i] * larger
         sampled, structural = (larger, smaller) if table[at.STRUCTURAL, i] > 0.0 else (smaller, larger)
         zero = _count_derivatives(0.0, dispersion, table[at.RATIO, i], table[at.LOG_RATIO, i])
-        e, a, ee, ea, aa = _chain(zero, sampled, structural)
-        _store(table, i, e, a, ee, ea)
+        derivatives = _chain(zero, sampled, structural)
+        _store(table, i, derivatives)
         table[at.STRUCTURAL, i] = structural
-        table[at.D_EZ, i] = -structural * e
-        table[at.D_ZA, i] = -structural * a
-        curvature += aa
-    return value, curvature
+        table[at.D_EZ, i] = -structural * derivatives[0]
+        table[at.D_ZA, i] = -structural * derivatives[1]
+    return value
 
 
 @inner
-def conditional_terms(model: Model, table: np.ndarray, log_dispersion: float) -> tuple[float, float]:
-    """The part of the log-likelihood that depends on the conditional predictor, and its AA. Fills the D_ rows."""
-    value = curvature = 0.0
+def conditional_terms(model: Model, table: np.ndarray, log_dispersion: float) -> float:
+    """The part of the log-likelihood that depends on the conditional predictor. Fills its D_ rows."""
+    value = 0.0
     if model.binomial:
         for i in range(model.n_positive):
             value += table[at.PREDICTOR, i]
         rows = np.int64(at.PREDICTOR), np.int64(at.COUNT), np.int64(at.D_E), np.int64(at.D_EE)
-        return value + logistic_terms(table, model.n_rows, *rows), 0.0
+        return value + logistic_terms(table, model.n_rows, *rows)
     dispersion = math.exp(log_dispersion)
     for i in range(model.n_rows):
         table[at.RATIO, i] = exp(table[at.PREDICTOR, i] - log_dispersion)
@@ -199,16 +197,13 @@ def conditional_terms(model: Model, table: np.ndarray, log_dispersion: float) ->
     ceiling = log_dispersion + 700.0  # where `exp` stops
     for i in range(model.n_positive if model.inflated else model.n_rows):
         count, log_ratio, predictor = table[at.COUNT, i], table[at.LOG_RATIO, i], table[at.PREDICTOR, i]
-        e, a, ee, ea, aa = _count_derivatives(count, dispersion, table[at.RATIO, i], log_ratio)
-        _store(table, i, e, a, ee, ea)
+        _store(table, i, _count_derivatives(count, dispersion, table[at.RATIO, i], log_ratio))
         value += count * (ceiling if predictor > ceiling else predictor) - (count + dispersion) * log_ratio
-        curvature += aa
-    extra = (0.0, 0.0)
     if model.truncated:
-        extra = _truncate(model, table, dispersion)
+        value += _truncate(model, table, dispersion)
     elif model.inflated:
-        extra = _inflate(model, table, dispersion)
-    return value + extra[0], curvature + extra[1]
+        value += _inflate(model, table, dispersion)
+    return value
 
 
 @scalar

@@ -7,11 +7,12 @@ import numpy as np
 
 from rbridge.core.jit import inner, kernel
 from rbridge.glmm.native import limits
-from rbridge.glmm.native.laplace import Effects, load_groups
+from rbridge.glmm.native.curvature import complete_information
+from rbridge.glmm.native.effects import Effects, load_groups
 from rbridge.glmm.native.layout import Model, Search
 from rbridge.glmm.native.likelihood import load_response
 from rbridge.glmm.native.limits import covariance_root, find_limits
-from rbridge.glmm.native.newton import difference_information, evaluate, maximise
+from rbridge.glmm.native.newton import evaluate, maximise
 from rbridge.glmm.native.starts import moment_start, release
 from rbridge.glmm.native.steps import dot
 
@@ -100,8 +101,7 @@ def fit_responses(
                 effects.anchor[-1] = -np.inf
             evaluate(model, table, effects, current)
             if effects is not None:
-                difference_information(model, table, effects, current, search.trial)
-                evaluate(model, table, effects, search.trial)
+                complete_information(model, table, effects, current, search.trial.information)
             covariance_root(current.information, problem.basis, search.factor, root)
             for j in range(size):
                 if errors[j] < np.inf:

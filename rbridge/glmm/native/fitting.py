@@ -10,13 +10,14 @@ from rbridge.core.threads import count_jobs, map_threads
 from rbridge.glmm.batch import Design, Fits, Status
 from rbridge.glmm.native import limits
 from rbridge.glmm.native.driver import Answers, Problem, fit_responses
-from rbridge.glmm.native.laplace import MODE, VARIANCE, Effects, new_effects
+from rbridge.glmm.native.effects import DRIFT, MODE, VARIANCE, Effects, new_effects
 from rbridge.glmm.native.layout import MODEL, Model, new_search, new_table
 from rbridge.glmm.native.pattern import analyse
 from rbridge.glmm.native.responses import Responses, prepare
 
 _WORK_PER_CALL = 2e7  # samples × parameters² × responses: a fraction of a second, so that Ctrl-C works
-EVALUATIONS = [0]
+_SMALL_GROUP = 8
+EVALUATIONS = np.zeros(3)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +39,7 @@ def new_model(design: Design) -> Model:
     model["binomial"], model["inflated"] = design.family == "binomial", design.zero is not None
     model["truncated"] = design.family.startswith("truncated")
     model["dispersed"] = design.family.endswith("nbinom2")
+    model["small_groups"] = any(len(codes) < _SMALL_GROUP * (codes.max() + 1) for codes in design.groups)
     return model
 
 
@@ -95,7 +97,7 @@ def _fit_part(
     model = new_model(design)
     work = (table, order, effects, new_search(size), np.zeros(size), root)
     fit_responses(model, problem, responses.counts, answers, *work, bool(restarts), bool(errors))
-    EVALUATIONS[0] += model["evaluations"]
+    EVALUATIONS[:] += model["evaluations"], model["inner"], model["completions"]
     if part.is_hurdle:
         np.negative(parameters, out=parameters)
         unbounded = np.flatnonzero(findings == limits.UNBOUNDED_CONDITIONAL)
@@ -187,7 +189,7 @@ def fit_one(design: Design, response: np.ndarray) -> Fit:
         _merge(whole, slice(None), part, answers)
         covariance[np.ix_(part.places, part.places)] = root @ root.T
         if effects is not None:
-            spread = effects.by_parameter[1].T @ problem.inverse_basis @ root
+            spread = effects.by_parameter[DRIFT].T @ problem.inverse_basis @ root
             variances = effects.levels[VARIANCE]
             by_effect = [effects.levels[MODE], variances**0.5, (variances + (spread**2).sum(axis=1)) ** 0.5]
             by_level = np.array(by_effect)[:, analyse(design.groups).places]

@@ -18,6 +18,8 @@ MODEL = np.dtype(
         ("n_rows", np.int64),
         ("n_positive", np.int64),
         ("n_large", np.int64),
+        ("inner", np.int64),
+        ("completions", np.int64),
         ("evaluations", np.int64),
         ("n_above", np.float64, SMALL_COUNT + 1),  # how many counts exceed 0, 1, ...
         ("log_factorials", np.float64),
@@ -26,6 +28,7 @@ MODEL = np.dtype(
         ("truncated", np.bool_),
         ("inflated", np.bool_),
         ("dispersed", np.bool_),
+        ("small_groups", np.bool_),
     ],
     align=True,
 )
@@ -52,14 +55,17 @@ MODEL = np.dtype(
     D_EA,
     D_ZZ,
     D_ZA,
+    D_AA,
     D_EEE,
     D_EEZ,
     D_EEA,
     FIXED_PREDICTOR,
-    LEVERAGE,
-    OFFSET,
-    COLUMNS,  # the conditional design, then the zero design
-) = range(25)
+    LEVERAGE,  # the conditional variance of the sample's random effects
+    ADJOINT,
+    SUMS,  # one row for each second derivative
+) = range(26)
+OFFSET = SUMS + 6
+COLUMNS = OFFSET + 1  # the conditional design, then the zero design
 
 
 class Point(NamedTuple):

@@ -112,7 +112,15 @@ def _sum_products(
 
 
 @inner
-def remaining_terms(model: Model, table: np.ndarray) -> float:
+def _sum_row(table: np.ndarray, row: int, stop: int) -> float:
+    total = 0.0
+    for i in range(stop):
+        total += table[row, i]
+    return total
+
+
+@inner
+def zero_terms(model: Model, table: np.ndarray) -> float:
     """The zero part's share of the log-likelihood and its derivatives, after `conditional_terms`."""
     if not model.inflated:
         return 0.0
@@ -121,42 +129,48 @@ def remaining_terms(model: Model, table: np.ndarray) -> float:
 
 
 @inner
-def sum_derivatives(model: Model, table: np.ndarray, point: Point, dispersion_curvature: float) -> float:
-    """Sum the samples' derivatives into `point`. Returns the terms that depend on no predictor."""
-    gradient, information = point.gradient, point.information
+def sum_information(model: Model, table: np.ndarray, information: np.ndarray) -> None:
+    """Minus the sums of the samples' second derivatives."""
     split, size = model.n_conditional, model.n_coefficients
-    conditional, zero = (0, split), (split, size)
     samples = (0, _padded(model.n_rows))
     zeros = (model.n_positive & -BLOCK, samples[1])
-    value = -model.log_factorials
-    if model.dispersed:
-        _sum_products(table, (at.D_EA, at.ONES), samples, conditional, gradient)
-        _sum_products(table, (at.D_ZA, at.ONES), zeros, zero, gradient)
-        for j in range(size):
-            information[j, size] = gradient[j]
-        gammas, slope, curvature = gamma_terms(model, table, math.exp(point.parameters[size]))
-        for i in range(samples[1]):
-            slope += table[at.D_A, i]
-        value += gammas
-        gradient[size], information[size, size] = slope, curvature + dispersion_curvature
-    _sum_products(table, (at.D_E, at.ONES), samples, conditional, gradient)
-    _sum_products(table, (at.D_Z, at.ONES), samples, zero, gradient)
     for j in range(split):
         _sum_products(table, (at.D_EE, at.COLUMNS + j), samples, (j, split), information[j])
         if model.inflated:
-            _sum_products(table, (at.D_EZ, at.COLUMNS + j), zeros, zero, information[j])
+            _sum_products(table, (at.D_EZ, at.COLUMNS + j), zeros, (split, size), information[j])
     for j in range(split, size):
         _sum_products(table, (at.D_ZZ, at.COLUMNS + j), samples, (j, size), information[j])
+    if model.dispersed:
+        _sum_products(table, (at.D_EA, at.ONES), samples, (0, split), information[size])
+        _sum_products(table, (at.D_ZA, at.ONES), zeros, (split, size), information[size])
+        for j in range(size):
+            information[j, size] = information[size, j]
+        information[size, size] = _sum_row(table, np.int64(at.D_AA), samples[1])
     for j in range(model.first_sd):
         for k in range(j, model.first_sd):
             information[j, k] = -information[j, k]
-    return value
+
+
+@inner
+def sum_derivatives(model: Model, table: np.ndarray, point: Point) -> float:
+    """Sum the samples' derivatives into `point`. Returns the terms that depend on no predictor."""
+    split, size = model.n_conditional, model.n_coefficients
+    samples = (0, _padded(model.n_rows))
+    _sum_products(table, (at.D_E, at.ONES), samples, (0, split), point.gradient)
+    _sum_products(table, (at.D_Z, at.ONES), samples, (split, size), point.gradient)
+    sum_information(model, table, point.information)
+    if not model.dispersed:
+        return -model.log_factorials
+    gammas, slope, curvature = gamma_terms(model, table, math.exp(point.parameters[size]))
+    point.gradient[size] = slope + _sum_row(table, np.int64(at.D_A), samples[1])
+    point.information[size, size] -= curvature
+    return gammas - model.log_factorials
 
 
 @inner
 def fixed_loglik(model: Model, table: np.ndarray, point: Point) -> float:
     """The log-likelihood without random effects. Fills the point's gradient and information."""
     set_predictors(model, table, point.parameters)
-    value, curvature = conditional_terms(model, table, log_dispersion_at(model, point.parameters))
-    value += remaining_terms(model, table)
-    return value + sum_derivatives(model, table, point, curvature)
+    value = conditional_terms(model, table, log_dispersion_at(model, point.parameters))
+    value += zero_terms(model, table)
+    return value + sum_derivatives(model, table, point)

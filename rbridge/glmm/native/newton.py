@@ -9,7 +9,9 @@ import math
 import numpy as np
 
 from rbridge.core.jit import inner
-from rbridge.glmm.native.laplace import Effects, laplace_loglik
+from rbridge.glmm.native.curvature import complete_information
+from rbridge.glmm.native.effects import Effects
+from rbridge.glmm.native.laplace import laplace_loglik
 from rbridge.glmm.native.layout import Model, Point, Search
 from rbridge.glmm.native.likelihood import fixed_loglik
 from rbridge.glmm.native.steps import dot, newton_step, shorten
@@ -17,9 +19,9 @@ from rbridge.glmm.native.steps import dot, newton_step, shorten
 _TOLERANCE = 2e-6
 _ITERATIONS = 300
 _FIRST_RADIUS = 2.0
-_LONGEST_STRIDE = 4.0
-_APPROXIMATE_ITERATIONS = 25
-_DIFFERENCE = 1e-4
+_STRIDE_GROWTH = 4.0
+_APPROXIMATE_ITERATIONS = 15
+_NEAR = 10.0  # further from the top than this decrement, an approximate information does as well
 
 
 @inner
@@ -27,28 +29,7 @@ def evaluate(model: Model, table: np.ndarray, effects: Effects | None, point: Po
     model.evaluations += 1
     if effects is None:
         return fixed_loglik(model, table, point)
-    return laplace_loglik(model, table, effects, point, np.bool_(False))
-
-
-@inner
-def difference_information(
-    model: Model, table: np.ndarray, effects: Effects, point: Point, probe: Point
-) -> None:
-    """Replace the approximate information by central differences of the exact gradient."""
-    size = model.n_parameters
-    model.evaluations += 2 * size
-    for j in range(size):
-        probe.parameters[j] = point.parameters[j]
-        for k in range(size):
-            point.information[j, k] = 0.0
-    for j in range(size):
-        for change in (_DIFFERENCE, -_DIFFERENCE):
-            probe.parameters[j] = point.parameters[j] + change
-            laplace_loglik(model, table, effects, probe, np.bool_(True))
-            for k in range(size):
-                share = 0.5 if j == k else 0.25
-                point.information[min(j, k), max(j, k)] -= share * probe.gradient[k] / change
-        probe.parameters[j] = point.parameters[j]
+    return laplace_loglik(model, table, effects, point)
 
 
 @inner
@@ -61,7 +42,7 @@ def _rest_at_limits(model: Model, point: Point) -> None:
 
 
 @inner
-def _stride(step: np.ndarray, last_step: np.ndarray, decrement: float) -> float:
+def _stride(step: np.ndarray, last_step: np.ndarray, decrement: float, last_stride: float) -> float:
     """How many Newton steps to take at once. Remembers this one."""
     change = 0.0
     for j in range(len(step)):
@@ -69,7 +50,7 @@ def _stride(step: np.ndarray, last_step: np.ndarray, decrement: float) -> float:
         last_step[j] = step[j]
     if change > 0.02 * dot(step, step) or decrement > 0.3:
         return 1.0
-    return min(_LONGEST_STRIDE, max(1.0, math.log(3.0 * decrement / _TOLERANCE)))
+    return min(_STRIDE_GROWTH * last_stride, max(1.0, math.log(3.0 * decrement / _TOLERANCE)))
 
 
 @inner
@@ -83,18 +64,26 @@ def maximise(model: Model, table: np.ndarray, effects: Effects | None, search: S
     for j in range(size):
         last_step[j] = 0.0
     value = evaluate(model, table, effects, current)
-    radius, decrement = _FIRST_RADIUS, np.inf
+    radius, decrement, stride = _FIRST_RADIUS, np.inf, 1.0
+    exact, fresh = effects is None, True
     for iteration in range(_ITERATIONS if math.isfinite(value) else 0):
+        if effects is not None and fresh:
+            newton_step(information, gradient, 0.0, factor, step)
+            exact = iteration >= _APPROXIMATE_ITERATIONS or (
+                model.small_groups and dot(gradient, step) < _NEAR
+            )
+            if exact:
+                complete_information(model, table, effects, current, trial.information)
         _rest_at_limits(model, current)
         definite = newton_step(information, gradient, 0.0, factor, step)
         decrement, length = dot(gradient, step), math.sqrt(dot(step, step))
-        if effects is None and definite and length < 0.05 and decrement * length < _TOLERANCE:
+        if definite and length < 0.05 and decrement * (length if exact else length + 0.1) < _TOLERANCE:
             for j in range(size):  # so near the top, the quadratic model is as good as an evaluation
                 parameters[j] += step[j]
             return value + 0.5 * decrement, True
         if decrement < (_TOLERANCE if definite else 1e-3 * _TOLERANCE):
             return value, True
-        stride = _stride(step, last_step, decrement)
+        stride = _stride(step, last_step, decrement, stride)
         limited = length > radius
         if limited:
             shorten(information, gradient, radius, factor, step)
@@ -106,14 +95,13 @@ def maximise(model: Model, table: np.ndarray, effects: Effects | None, search: S
         for j in range(size):
             trial.parameters[j] = parameters[j] + stride * step[j]
         gain = evaluate(model, table, effects, trial) - value
-        if gain > -model.rounding:
+        fresh = gain > -model.rounding
+        if fresh:
             value += gain
             for j in range(size):
                 parameters[j], gradient[j] = trial.parameters[j], trial.gradient[j]
                 for k in range(j, size):
                     information[j, k] = trial.information[j, k]
-            if effects is not None and iteration >= _APPROXIMATE_ITERATIONS:
-                difference_information(model, table, effects, current, trial)
             if gain < 0.1 * expected - model.rounding:
                 radius = 0.5 * length
             elif limited and gain > 0.4 * expected:

@@ -17,6 +17,11 @@ _ONE = np.uint64(1)
 def factorise(pattern: Pattern, diagonal: np.ndarray, entries: np.ndarray) -> bool:
     """Overwrite the matrix with D and L; False unless it is positive definite."""
     starts, rows, dense_from = pattern
+    if len(entries) == 0:
+        definite = True
+        for column in range(len(diagonal)):
+            definite &= diagonal[column] > 0.0
+        return definite
     for column in range(len(diagonal)):
         pivot = diagonal[column]
         if not pivot > 0.0:
@@ -62,6 +67,10 @@ def solve(pattern: Pattern, diagonal: np.ndarray, entries: np.ndarray, vector: n
 def invert(pattern: Pattern, diagonal: np.ndarray, entries: np.ndarray, sums: np.ndarray) -> None:
     """Overwrite the factors with the inverse's entries (Takahashi's recurrence). `sums` is scratch."""
     starts, rows, dense_from = pattern
+    if len(entries) == 0:
+        for column in range(len(diagonal)):
+            diagonal[column] = 1.0 / diagonal[column]
+        return
     for column in range(len(diagonal) - 1, -1, -1):
         first, stop = starts[column], starts[column + 1]
         for entry in range(first, stop):

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from rbridge.core.jit import inner, scalar
+from rbridge.core.jit import inner
 
 
-@scalar
+@inner
 def dot(one: np.ndarray, other: np.ndarray) -> float:
     total = 0.0
     for j in range(len(one)):
