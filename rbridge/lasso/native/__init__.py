@@ -1,0 +1,1 @@
+"""The compiled elastic-net solver. `engine` sets a problem up, and `path` drives the other kernels."""

@@ -1,0 +1,150 @@
+"""Laying the features out for the kernels, once for all the folds."""
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rbridge.core.jit import kernel
+from rbridge.lasso.native.columns import dot
+from rbridge.lasso.native.state import Design
+
+_LANES = 8
+_SPARSE_BELOW = 0.15  # the share of non-zero entries under which sparse arithmetic is quicker
+_CONSTANT = 1e-14  # a variance this small, over the squared mean, is rounding
+_SAME = 1e-11
+
+
+class Layout(NamedTuple):
+    """Feature j is stored as column j + 1, which is (feature − centres[j]) × units[j + 1]."""
+
+    design: Design
+    matrix: Any  # the same columns as the rows of a NumPy or SciPy array
+    centres: np.ndarray
+    units: np.ndarray
+
+
+def padded(n_samples: int) -> int:
+    return -(-n_samples // _LANES) * _LANES
+
+
+def dense_design(columns: np.ndarray, norms: np.ndarray) -> Design:
+    return Design(
+        False, columns, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint64), norms, columns.shape[1]
+    )
+
+
+@kernel
+def _fill(
+    flat: np.ndarray, by_rows: bool, centre: bool, out: np.ndarray, centres: np.ndarray, units: np.ndarray
+) -> None:
+    """Copy a table's columns to the rows of `out`, centred if asked and with a mean square of 1."""
+    n_features = len(centres)
+    n_samples = len(flat) // n_features
+    for first in range(0, n_features, 16):  # a block that stays in cache while it is turned
+        last = min(first + 16, n_features)
+        for i in range(n_samples if by_rows else 0):
+            row = flat[i * n_features + first : i * n_features + last]
+            for k in range(len(row)):
+                out[first + k, i] = row[k]
+        for j in range(first, last):
+            column, source = out[j, :n_samples], flat[j * n_samples :]
+            for i in range(0 if by_rows else n_samples):
+                column[i] = source[i]
+            total = 0.0
+            for i in range(n_samples if centre else 0):
+                total += column[i]
+            mean = centres[j] = total / n_samples
+            for i in range(n_samples):
+                column[i] -= mean
+            squares = dot(column, column)
+            unit = units[j] = math.sqrt(n_samples / squares) if 1e-300 < squares < np.inf else 0.0
+            for i in range(n_samples):
+                column[i] *= unit
+
+
+def _lay_out_sparse(x: Any) -> Layout:
+    from scipy import sparse
+
+    n_samples, n_features = x.shape
+    x = sparse.csc_array(x)
+    values = np.concatenate([np.ones(n_samples), x.data])
+    rows = np.concatenate([np.arange(n_samples), x.indices])
+    starts = np.concatenate([[0], x.indptr.astype(np.int64) + n_samples])
+    owners = np.repeat(np.arange(n_features + 1), np.diff(starts))
+    squares = np.bincount(owners, values**2, n_features + 1)
+    units = np.sqrt(n_samples / np.where(squares > 0, squares, np.inf))
+    values *= units[owners]
+    matrix = sparse.csr_array((values, rows, starts), shape=(n_features + 1, padded(n_samples)))
+    norms, height = np.full(n_features + 1, math.sqrt(n_samples)), -(-len(values) // (n_features + 1))
+    design = Design(
+        True, np.empty((0, 0)), values, rows.astype(np.uint32), starts.astype(np.uint64), norms, height
+    )
+    return Layout(design, matrix, np.zeros(n_features), units)
+
+
+def lay_out(x: Any, centre: bool) -> Layout:
+    """Sparse features stay sparse, and so uncentred, unless they are too full to gain by it."""
+    n_samples, n_features = x.shape
+    if not isinstance(x, np.ndarray):
+        if x.nnz < _SPARSE_BELOW * n_samples * n_features:
+            return _lay_out_sparse(x)
+        x = x.toarray()
+    by_rows = not x.flags.f_contiguous
+    flat = np.asarray(x, dtype=np.float64).ravel("C" if by_rows else "F")
+    flat.flags.writeable = False
+    columns, centres, units = (
+        np.empty((n_features + 1, padded(n_samples))),
+        np.empty(n_features),
+        np.ones(n_features + 1),
+    )
+    columns[0], columns[:, n_samples:] = 1.0, 0.0
+    _fill(flat, by_rows, centre, columns[1:], centres, units[1:])
+    return Layout(
+        dense_design(columns, np.full(n_features + 1, math.sqrt(n_samples))), columns, centres, units
+    )
+
+
+@kernel
+def measure_deviations(design: Design, shares: np.ndarray, out: np.ndarray) -> None:
+    """Each column's weighted standard deviation: exactly 0 if it is constant where the shares are not 0."""
+    for j in range(len(out)):
+        mean = variance = 0.0
+        if design.sparse:
+            absent = 1.0
+            for entry in range(design.starts[j], design.starts[j + 1]):
+                mean += shares[design.rows[entry]] * design.values[entry]
+                absent -= shares[design.rows[entry]]
+            for entry in range(design.starts[j], design.starts[j + 1]):
+                variance += shares[design.rows[entry]] * (design.values[entry] - mean) ** 2
+            variance += absent * mean * mean if absent > 1e-12 else 0.0
+        else:
+            column = design.dense[j]
+            mean = dot(column, shares)
+            for i in range(len(column)):
+                variance += shares[i] * (column[i] - mean) ** 2
+        out[j] = math.sqrt(variance) if variance > _CONSTANT * mean * mean else 0.0
+
+
+@cache
+def _probes(n_samples: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((2, n_samples))
+
+
+def find_twins(matrix: Any, shares: np.ndarray, penalties: np.ndarray, centre: bool) -> np.ndarray:
+    """The penalised columns that repeat an earlier one at the same price, up to sign. The lasso needs only one.
+
+    Rare taxa that were seen in the same sample are such twins, and an unfiltered table has thousands.
+    """
+    probes = _probes(len(shares))
+    probes = (probes - (probes @ shares)[:, None] if centre else probes) * shares
+    penalised = np.flatnonzero(penalties)
+    first, second = (np.abs(matrix @ probe)[penalised] / penalties[penalised] for probe in probes)
+    order = np.argsort(first)
+    first, second, penalised = first[order], second[order], penalised[order]
+    same = (np.diff(first) <= _SAME * first[1:]) & (np.abs(np.diff(second)) <= _SAME * second[1:])
+    if not same.any():
+        return penalised[:0]
+    earliest = np.minimum.reduceat(penalised, np.flatnonzero(np.append(True, ~same)))
+    return np.setdiff1d(penalised, earliest, assume_unique=True)

@@ -1,0 +1,87 @@
+"""Keeping the factored Hessian in step with the set of free coordinates."""
+
+import math
+
+from rbridge.core.jit import inner
+from rbridge.lasso.native.columns import add_column, add_multiple, clear, cross, dot, set_multiple
+from rbridge.lasso.native.state import BATCH, FACTORED, WORKING, Design, Factor, Model, Point
+from rbridge.lasso.native.triangle import delete, row_start, solve_forward, solve_forward_four
+
+# A column that depends on the others gets this pivot, relative to its diagonal. The step along the dependence is
+# then so long that it runs until some coefficient reaches zero, which is the exchange that the lasso calls for.
+_LEAST_PIVOT = 1e-12
+_LEAST_CURVATURE = 1e-14
+
+
+@inner
+def freeze(model: Model, point: Point, factor: Factor, l2: float) -> None:
+    """Take the present weights for all the rows that are factored from now on."""
+    for link in range(len(point.counts)):
+        set_multiple(point.means[link], 1.0, factor.means[link])
+        set_multiple(point.curvatures[link], 1.0, factor.curvatures[link])
+        add_multiple(model.shares, _LEAST_CURVATURE, factor.curvatures[link])
+    point.tally["frozen_l2"], point.tally["stiffness"], point.tally["debt"] = l2, 1.0, 0.0
+
+
+@inner
+def _weigh(design: Design, model: Model, factor: Factor, position: int, slot: int) -> None:
+    """Multiply a coordinate's column by the frozen second derivatives between its link and each link."""
+    own = factor.links[position]
+    column = factor.weighted[own, slot]
+    clear(column)
+    add_column(design, factor.columns[position], 1.0, column)
+    for link in range(len(factor.means)):
+        if link != own:
+            target = factor.weighted[link, slot]
+            for i in range(len(column)):
+                target[i] = -column[i] * model.shares[i] * factor.means[own, i] * factor.means[link, i]
+    for i in range(len(column)):
+        column[i] *= factor.curvatures[own, i]
+
+
+@inner
+def extend(design: Design, model: Model, point: Point, factor: Factor, count: int, least_gain: float) -> None:
+    """Factor up to BATCH coordinates that wait just past the factor's end, with their slopes in `solved`.
+
+    A coordinate is turned away if, after the Newton step of those before it, it would not gain `least_gain` by
+    moving to its side. With a negative `least_gain`, none is.
+    """
+    first = size = point.tally["size"]
+    rows, end = factor.scratch, first + count
+    for slot in range(count):
+        _weigh(design, model, factor, first + slot, slot)
+    cross(design, factor.links, factor.columns[:end], factor.weighted, rows)
+    solve_forward_four(factor.packed, first, rows)
+    for slot in range(count):
+        waiting, row = first + slot, rows[slot]
+        link, j, side = factor.links[waiting], factor.columns[waiting], factor.sides[waiting]
+        diagonal = row[waiting] + point.tally["frozen_l2"] * model.ridge[j]
+        solve_forward(factor.packed, first, size, row)
+        pivot = diagonal - dot(row[:size], row)
+        reciprocal = 1.0 / math.sqrt(max(pivot, _LEAST_PIVOT * diagonal, 1e-280))
+        solved = (factor.solved[waiting] - dot(row[:size], factor.solved)) * reciprocal
+        inside = point.coefficients[link, j] * side > 0.0 or side == 0.0
+        gains = solved * solved > least_gain and (inside or solved * side > 0.0)
+        if least_gain < 0.0 or gains or (inside and pivot > 1e3 * _LEAST_PIVOT * diagonal):
+            row[size] = reciprocal
+            set_multiple(row[: size + 1], 1.0, factor.packed[row_start(size) :])
+            factor.links[size], factor.columns[size] = link, j
+            factor.sides[size], factor.solved[size] = side, solved
+            for later in range(slot + 1, count):
+                rows[later, size] = rows[later, waiting]
+            point.roles[link, j] = FACTORED
+            size += 1
+    point.tally["size"] = size
+    point.tally["effort"] += BATCH * end * (design.height + end // 2)
+
+
+@inner
+def release(point: Point, factor: Factor, position: int) -> None:
+    """Take a coordinate out of the factor."""
+    size = point.tally["size"]
+    point.roles[factor.links[position], factor.columns[position]] = WORKING
+    delete(factor.packed, size, position, factor.solved, factor.scratch[0], factor.scratch[1])
+    for k in range(position, size - 1):
+        factor.links[k], factor.columns[k] = factor.links[k + 1], factor.columns[k + 1]
+        factor.sides[k] = factor.sides[k + 1]
+    point.tally["size"] = size - 1

@@ -1,0 +1,183 @@
+"""An active-set Newton method on the working set.
+
+While no coefficient changes sign the objective is smooth, so Newton's step is nearly exact however correlated the
+features are. The Hessian is factored at weights that may be several lambdas old. It is rescaled to the curvature
+met along the last step, and renewed only once the extra iterations have cost as much as renewing it does.
+"""
+
+import math
+
+import numpy as np
+
+from rbridge.core.jit import inner
+from rbridge.lasso.native.columns import clear, combine, correlate, dot, set_multiple
+from rbridge.lasso.native.hessian import extend, freeze, release
+from rbridge.lasso.native.objective import curvature_along, penalised_loss, take_step, tolerance
+from rbridge.lasso.native.state import (
+    BATCH,
+    EXHAUSTED,
+    GAUSSIAN,
+    OVERFLOWED,
+    SOLVED,
+    WORKING,
+    Design,
+    Factor,
+    Model,
+    Point,
+)
+from rbridge.lasso.native.triangle import solve_backward, solve_forward
+
+_NEGLIGIBLE = 1e-4  # of the tolerance
+_ROWS_PER_ITERATION = 12.0  # renewing the factor costs about one iteration for every so many rows
+
+
+@inner
+def _slope(model: Model, point: Point, link: int, j: int, side: float, l1: float, l2: float) -> float:
+    """How fast the objective falls as a coefficient rises, on one side of zero."""
+    return (
+        point.gradient[link, j]
+        - l2 * model.ridge[j] * point.coefficients[link, j]
+        - l1 * model.lasso[j] * side
+    )
+
+
+@inner
+def _rank_violations(model: Model, point: Point, l1: float, l2: float, slack: float) -> int:
+    """Count the coordinates outside the factor that should move, and leave each one's slope in `step`."""
+    found, n_links = 0, len(point.counts)
+    for link in range(n_links):
+        for j in point.working[link, : point.counts[link]]:
+            point.step[link, j] = 0.0
+            if point.roles[link, j] != WORKING:
+                continue
+            if (
+                link > 0
+                and link == n_links - 1
+                and model.lasso[j] == 0.0
+                and model.upper[j] == -model.lower[j] == np.inf
+            ):
+                continue  # only differences between classes matter, so the last class can stay where it is
+            value, least = point.coefficients[link, j], slack * l1 * model.lasso[j]
+            up = _slope(model, point, link, j, 1.0 if value >= 0.0 else -1.0, l1, l2)
+            down = _slope(model, point, link, j, 1.0 if value > 0.0 else -1.0, l1, l2)
+            if up > least and value < model.upper[j]:
+                point.step[link, j], found = up, found + 1
+            elif down < -least and value > model.lower[j]:
+                point.step[link, j], found = down, found + 1
+    return found
+
+
+@inner
+def _queue_steepest(model: Model, point: Point, factor: Factor, position: int, l1: float) -> None:
+    steepest, chosen_link, chosen = 0.0, 0, np.uint32(0)
+    for link in range(len(point.counts)):
+        for j in point.working[link, : point.counts[link]]:
+            if abs(point.step[link, j]) > steepest * (1.0 + 1e-9):  # of two equals, the first
+                steepest, chosen_link, chosen = abs(point.step[link, j]), link, j
+    value, slope = point.coefficients[chosen_link, chosen], point.step[chosen_link, chosen]
+    side = math.copysign(1.0, slope if value == 0.0 else value) if l1 * model.lasso[chosen] > 0.0 else 0.0
+    factor.links[position], factor.columns[position] = chosen_link, chosen
+    factor.sides[position], factor.solved[position] = side, slope
+    point.step[chosen_link, chosen] = 0.0
+
+
+@inner
+def _follow_model(model: Model, point: Point, factor: Factor) -> None:
+    """Move the coefficients to the quadratic model's minimum, releasing each that meets zero or a limit on the way."""
+    direction = factor.scratch[2]
+    while True:
+        size = point.tally["size"]
+        set_multiple(factor.solved[:size], 1.0 / point.tally["stiffness"], direction)
+        solve_backward(factor.packed, size, direction)
+        length, blocked, wall = 1.0, -1, 0.0
+        for k in range(size):
+            j, rising = factor.columns[k], direction[k] > 0.0
+            edge = model.upper[j] if rising else model.lower[j]
+            edge = 0.0 if factor.sides[k] * direction[k] < 0.0 else edge
+            room = edge - point.coefficients[factor.links[k], j]
+            if abs(room) < length * abs(direction[k]):
+                length, blocked, wall = abs(room / direction[k]), k, edge
+        for k in range(size):
+            point.coefficients[factor.links[k], factor.columns[k]] += length * direction[k]
+            point.step[factor.links[k], factor.columns[k]] += length * direction[k]
+            factor.solved[k] *= 1.0 - length
+        if blocked < 0:
+            return
+        point.coefficients[factor.links[blocked], factor.columns[blocked]] = wall
+        release(point, factor, blocked)
+
+
+@inner
+def _measure_stiffness(model: Model, point: Point, factor: Factor, l2: float) -> None:
+    ridge = 0.0
+    for link in range(len(point.counts) if l2 > 0.0 else 0):
+        for j in point.working[link, : point.counts[link]]:
+            ridge += model.ridge[j] * point.step[link, j] ** 2
+    true = curvature_along(point.link_step, point.curvatures, point.means, model.shares) + l2 * ridge
+    frozen = curvature_along(point.link_step, factor.curvatures, factor.means, model.shares)
+    frozen += point.tally["frozen_l2"] * ridge
+    if frozen > 0.0:
+        point.tally["stiffness"] = min(max(true / frozen, 0.1), 10.0)
+
+
+@inner
+def solve_by_newton(
+    design: Design,
+    model: Model,
+    point: Point,
+    factor: Factor,
+    l1: float,
+    l2: float,
+    thresh: float,
+    maxit: int,
+) -> int:
+    """Iterate until the Newton decrement is within tolerance. Returns SOLVED, OVERFLOWED or EXHAUSTED."""
+    tally, capacity = point.tally, len(factor.sides) - BATCH
+    objective, exact = penalised_loss(model, point, l1, l2), model.family == GAUSSIAN and l2 == 0.0
+    while tally["passes"] < maxit:
+        tally["passes"] += 1
+        for link in range(len(point.counts)):
+            working = point.working[link, : point.counts[link]]
+            correlate(design, working, point.residuals[link], point.gradient[link])
+            tally["effort"] += 2 * len(working) * design.height
+        enough, size = tolerance(point, objective, thresh), tally["size"]
+        for k in range(size):
+            factor.solved[k] = _slope(
+                model, point, factor.links[k], factor.columns[k], factor.sides[k], l1, l2
+            )
+        if size == 0 or tally["debt"] * _ROWS_PER_ITERATION > size:
+            freeze(model, point, factor, l2)
+            tally["size"] = 0
+        solve_forward(factor.packed, 0, tally["size"], factor.solved)
+        stale = size - tally["size"]
+        waiting = _rank_violations(model, point, l1, l2, 0.01 * math.sqrt(thresh))
+        while stale + waiting > 0:
+            if stale > 0:
+                count, least_gain = min(stale, BATCH), -1.0
+                stale -= count
+            elif tally["size"] > capacity:
+                return OVERFLOWED
+            else:
+                count, least_gain = min(waiting, BATCH), _NEGLIGIBLE * enough
+                waiting -= count
+                for slot in range(count):
+                    _queue_steepest(model, point, factor, tally["size"] + slot, l1)
+            extend(design, model, point, factor, count, least_gain)
+        decrement = dot(factor.solved[: tally["size"]], factor.solved) / tally["stiffness"]
+        if decrement <= _NEGLIGIBLE * enough:
+            return SOLVED
+        _follow_model(model, point, factor)
+        for link in range(len(point.counts)):
+            clear(point.link_step[link])
+            combine(
+                design, point.working[link, : point.counts[link]], point.step[link], point.link_step[link]
+            )
+        objective, kept = take_step(model, point, l1, l2, objective)
+        if kept < 1.0:
+            tally["debt"] = np.inf
+        elif not exact:
+            _measure_stiffness(model, point, factor, l2)
+        if decrement <= enough:
+            return SOLVED
+        tally["debt"] += 0.0 if exact else 1.0
+    return EXHAUSTED

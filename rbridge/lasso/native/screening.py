@@ -1,0 +1,90 @@
+"""Which coordinates the solvers work on, and the proof that the others belong at zero.
+
+The proof needs every column's product with the residuals. Along a path the residuals stay close to the span of
+earlier ones, whose products are known, and Cauchy-Schwarz bounds what is left. So most lambdas read few columns.
+"""
+
+import math
+
+import numpy as np
+
+from rbridge.core.jit import inner
+from rbridge.lasso.native.columns import add_multiple, clear, correlate, dot, set_multiple
+from rbridge.lasso.native.state import FACTORED, IDLE, WORKING, Design, Model, Point, Screen
+
+_DOUBT_WORTH_A_SWEEP = 0.15  # as a share of the columns
+
+
+@inner
+def _pull(gradient: float, lower: float, upper: float) -> float:
+    """How hard a coefficient at zero is pulled in a direction that its limits allow."""
+    return max(gradient if upper > 0.0 else -np.inf, -gradient if lower < 0.0 else -np.inf)
+
+
+@inner
+def update_idle_gradient(
+    design: Design, model: Model, point: Point, screen: Screen, link: int, l1: float
+) -> None:
+    """Make the gradient exact wherever it might exceed the penalty, and close to it elsewhere."""
+    basis, images, rest, estimate = screen.basis[link], screen.images[link], screen.rest, screen.estimate
+    residuals, gradient, roles = point.residuals[link], point.gradient[link], point.roles[link]
+    depth, doubts, distance = screen.depths[link], 0, 0.0
+    if len(basis):
+        set_multiple(residuals, 1.0, rest)
+        clear(estimate)
+        for k in range(depth):
+            along = dot(basis[k], rest)
+            add_multiple(basis[k], -along, rest)
+            add_multiple(images[k], along, estimate)
+        distance = math.sqrt(dot(rest, rest))
+        for j in range(len(estimate)):
+            gradient[j] = estimate[j] if roles[j] == IDLE else gradient[j]
+    for j in range(len(estimate)):
+        screen.doubtful[doubts] = j
+        safe = len(basis) > 0 and abs(estimate[j]) + distance * design.norms[j] < l1 * model.lasso[j]
+        doubts += (roles[j] == IDLE) & (model.lower[j] < model.upper[j]) & (not safe)
+    if distance == 0.0 or doubts <= _DOUBT_WORTH_A_SWEEP * len(estimate):
+        correlate(design, screen.doubtful[:doubts], residuals, gradient)
+        point.tally["effort"] += doubts * design.height
+        return
+    if depth == len(basis):  # start again from the present residuals
+        set_multiple(residuals, 1.0, rest)
+        clear(estimate)
+        depth, distance = 0, math.sqrt(dot(rest, rest))
+    set_multiple(rest, 1.0 / distance, basis[depth])
+    correlate(design, screen.everything, basis[depth], images[depth])
+    set_multiple(estimate, 1.0, gradient)
+    add_multiple(images[depth], distance, gradient)
+    screen.depths[link] = depth + 1
+    point.tally["effort"] += len(estimate) * design.height
+
+
+@inner
+def choose_working_set(model: Model, point: Point, threshold: float, prune: bool) -> bool:
+    """Admit the coordinates that are pulled harder than `threshold`, and say whether any was idle.
+
+    With `prune`, the others are dismissed, unless they are unpenalised, non-zero or in the factor.
+    """
+    n_links, admitted = len(point.counts), False
+    for link in range(n_links):
+        roles, gradient, count = point.roles[link], point.gradient[link], 0
+        for j in range(len(roles)):
+            bar = threshold * model.lasso[j]
+            if roles[j] == IDLE and abs(gradient[j]) <= bar and not model.grouped:
+                continue
+            pull = _pull(gradient[j], model.lower[j], model.upper[j])
+            in_use = point.coefficients[link, j] != 0.0 or roles[j] == FACTORED or model.lasso[j] == 0.0
+            if model.grouped:
+                squares = 0.0
+                for other in range(n_links):
+                    squares += max(_pull(point.gradient[other, j], model.lower[j], model.upper[j]), 0.0) ** 2
+                    in_use |= point.coefficients[other, j] != 0.0
+                pull = math.sqrt(squares)
+            if pull > bar or (roles[j] != IDLE and (in_use or not prune)):
+                admitted |= roles[j] == IDLE
+                roles[j] = max(roles[j], WORKING)
+                point.working[link, count], count = j, count + 1
+            else:
+                roles[j] = IDLE
+        point.counts[link] = count
+    return admitted

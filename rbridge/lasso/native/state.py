@@ -1,0 +1,166 @@
+"""The arrays that the kernels work on. Kernels allocate nothing.
+
+A coordinate is a pair (link, column), with one link for each class of a multinomial and otherwise only one.
+Column 0 is the intercept's column of ones. Samples are padded with zero weights to whole SIMD vectors.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL = range(4)
+IDLE, WORKING, FACTORED = range(3)  # what the solvers do with a coordinate
+SOLVED, OVERFLOWED, EXHAUSTED = range(3)  # how a solver returns
+BATCH = 4  # columns that share one sweep through memory
+MEMORY = 4  # steps that Anderson acceleration combines
+
+_TALLY = np.dtype(
+    [
+        ("fitted", np.int64),  # lambdas done
+        ("passes", np.int64),
+        ("effort", np.int64),  # multiplications since the kernel was called, roughly
+        ("size", np.int64),  # of the Cholesky factor
+        ("overflowed", np.int64),  # the factor is full, so coordinate descent has taken over
+        ("loss", np.float64),
+        ("null_loss", np.float64),
+        ("lam", np.float64),  # of the present solution
+        ("earlier_lam", np.float64),
+        ("frozen_l2", np.float64),  # the ridge strength in the factor
+        ("stiffness", np.float64),  # the true curvature over the factor's, along the last step
+        ("debt", np.float64),  # iterations that a fresh factor might have saved
+    ]
+)
+
+
+class Design(NamedTuple):
+    """The columns: as rows of `dense`, or else in compressed form."""
+
+    sparse: bool
+    dense: np.ndarray
+    values: np.ndarray
+    rows: np.ndarray
+    starts: np.ndarray
+    norms: np.ndarray
+    height: int  # stored entries in an average column
+
+
+class Model(NamedTuple):
+    """The penalty on a coefficient b of column j is l1 × lasso[j] × |b| + l2 × ridge[j] × b² / 2."""
+
+    family: int
+    grouped: bool
+    response: np.ndarray  # links × samples
+    shares: np.ndarray
+    saturated: float  # added to the loss, to make it half the mean deviance
+    lasso: np.ndarray
+    ridge: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+
+
+class Point(NamedTuple):
+    """The present iterate. The first five are links × samples, and the others links × columns."""
+
+    links: np.ndarray
+    means: np.ndarray
+    residuals: np.ndarray  # weighted
+    curvatures: np.ndarray  # weighted
+    link_step: np.ndarray
+    coefficients: np.ndarray
+    gradient: np.ndarray  # of minus the loss
+    step: np.ndarray
+    roles: np.ndarray
+    working: np.ndarray  # each link's first `counts[link]` entries are its columns that are not idle
+    counts: np.ndarray
+    tally: Any
+
+
+class Factor(NamedTuple):
+    """The Cholesky factor of the Hessian of the free coordinates, at the weights frozen when it was last renewed."""
+
+    packed: np.ndarray  # the lower triangle by rows, with reciprocals on the diagonal
+    links: np.ndarray
+    columns: np.ndarray
+    sides: np.ndarray  # the sign that a coefficient keeps; 0 where the penalty has no kink
+    solved: np.ndarray  # the factor's inverse times the descent direction
+    scratch: np.ndarray  # BATCH × capacity
+    weighted: np.ndarray  # links × BATCH × samples
+    means: np.ndarray
+    curvatures: np.ndarray
+
+
+class Iterates(NamedTuple):
+    """Coordinate descent's last few iterates, and its scratch space."""
+
+    coefficients: np.ndarray
+    links: np.ndarray
+    gram: np.ndarray
+    mixture: np.ndarray
+    columns: np.ndarray
+    by_link: np.ndarray
+
+
+class Screen(NamedTuple):
+    """For each link, an orthonormal basis of past residuals, and its products with every column."""
+
+    basis: np.ndarray
+    images: np.ndarray
+    depths: np.ndarray
+    estimate: np.ndarray
+    rest: np.ndarray
+    everything: np.ndarray
+    doubtful: np.ndarray
+
+
+class Workspace(NamedTuple):
+    point: Point
+    factor: Factor
+    iterates: Iterates
+    screen: Screen
+    earlier_coefficients: np.ndarray
+    earlier_links: np.ndarray
+
+
+def allocate(offset: np.ndarray, n_columns: int, capacity: int, depth: int) -> Workspace:
+    """Start from zero coefficients. `capacity` is the factor's greatest size, and `depth` the screen's."""
+    n_links, n_samples = offset.shape
+    by_sample, by_column = np.zeros((8, n_links, n_samples)), np.zeros((4, n_links, n_columns))
+    by_sample[0] = offset
+    lists, room = np.empty((n_links + 2, n_columns), np.uint32), capacity + BATCH
+    point = Point(
+        *(by_sample[0], by_sample[1], by_sample[2], by_sample[3], by_sample[4]),
+        *(by_column[0], by_column[1], by_column[2]),
+        roles=np.zeros((n_links, n_columns), np.uint8),
+        working=lists[2:],
+        counts=np.zeros(n_links, np.int64),
+        tally=np.zeros(1, _TALLY)[0],
+    )
+    factor = Factor(
+        packed=np.empty(room * (room + 1) // 2),
+        links=np.empty(room, np.uint32),
+        columns=np.empty(room, np.uint32),
+        sides=np.empty(room),
+        solved=np.empty(room),
+        scratch=np.zeros((BATCH, room)),
+        weighted=np.zeros((n_links, BATCH, n_samples)),
+        means=by_sample[5],
+        curvatures=by_sample[6],
+    )
+    iterates = Iterates(
+        coefficients=np.empty((MEMORY + 1, n_links * n_columns)),
+        links=np.empty((MEMORY + 1, n_links * n_samples)),
+        gram=np.empty((MEMORY, MEMORY)),
+        mixture=np.empty(MEMORY),
+        columns=lists[0],
+        by_link=np.empty((5, n_links)),
+    )
+    screen = Screen(
+        basis=np.empty((n_links, depth, n_samples)),
+        images=np.empty((n_links, depth, n_columns)),
+        depths=np.zeros(n_links, np.int64),
+        estimate=np.empty(n_columns),
+        rest=np.empty(n_samples),
+        everything=np.arange(n_columns, dtype=np.uint32),
+        doubtful=lists[1],
+    )
+    return Workspace(point, factor, iterates, screen, by_column[3], by_sample[7])
