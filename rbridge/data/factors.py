@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -18,16 +19,20 @@ def is_numeric(column: pd.Series) -> bool:
     return pd.api.types.is_numeric_dtype(column.dtype) and not pd.api.types.is_bool_dtype(column.dtype)
 
 
-def _check_spelling(levels: list[str], name: str) -> None:
+def spelling_variants(levels: list[str]) -> list[str]:
+    """The first levels that differ only in case, spaces, the width of letters or a final period."""
     spellings = defaultdict(list)
     for level in levels:
-        spellings[" ".join(level.split()).casefold()].append(level)
-    for variants in spellings.values():
-        if len(variants) > 1:
-            raise InputError(
-                f"{name} has values that differ only in case or spaces: {name_some(variants)}. Spell them "
-                "alike, or make the column a pandas Categorical if they really are different classes."
-            )
+        spellings[" ".join(normalize("NFKC", level).split()).removesuffix(".").casefold()].append(level)
+    return next((variants for variants in spellings.values() if len(variants) > 1), [])
+
+
+def _check_spelling(levels: list[str], name: str) -> None:
+    if variants := spelling_variants(levels):
+        raise InputError(
+            f"{name} has values that differ only in case or spaces or a period: {name_some(variants)}. Spell "
+            "them alike, or make the column a pandas Categorical if they really are different classes."
+        )
 
 
 def _check_not_numbers(levels: list[str], name: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbridge.core.errors import InputError, check_number, name_some
+from rbridge.core.errors import InputError, check_choice, check_number, name_some
 from rbridge.data.outcome import Outcome
 from rbridge.data.tables import align
 
@@ -87,7 +87,8 @@ def make_folds(
     check_number("repeats", repeats, 1, whole=True)
     check_number("seed", seed, 0, whole=True)
     codes = None if groups is None else label_codes(groups, samples, "groups")
-    if isinstance(folds, str) and folds == "loo":
+    if isinstance(folds, str):
+        check_choice("kind of folds called", folds, ["loo"])
         drawn = _given(np.arange(len(samples)) if codes is None else codes, pd.RangeIndex(len(samples)), None)
     elif np.ndim(folds) == 0:
         drawn = _draw(outcome, folds, repeats, codes, seed)

@@ -76,5 +76,8 @@ def read_outcome(
     if positive_class is not None:
         if len(classes) != 2:
             raise InputError(f"positive_class needs two classes, but {name!r} has {name_some(classes)}.")
-        classes.append(classes.pop(_class_position(classes, positive_class, name)))
+        position = _class_position(classes, positive_class, name)
+        if position == 0 and reference_class is not None:
+            raise InputError(f"{str(classes[0])!r} cannot be both the positive and the reference class.")
+        classes.append(classes.pop(position))
     return Outcome(name, factor.reorder_categories(classes).codes.astype(np.float64), tuple(classes))

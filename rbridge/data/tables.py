@@ -34,6 +34,8 @@ def numeric_table(values: Any, name: str) -> pd.DataFrame:
     if table.empty:
         raise InputError(f"{name} is empty: it has {table.shape[0]} samples and {table.shape[1]} columns.")
     check_unique(table.columns, f"columns of {name}")
+    if odd := [dtype for dtype in set(table.dtypes.tolist()) if dtype.kind in "mMc"]:
+        raise InputError(f"{name} must hold real numbers, but has a column of {odd[0]}.")
     try:
         numbers = table.to_numpy(dtype=np.float64)
     except (TypeError, ValueError):
@@ -62,9 +64,13 @@ def align(values: Any, samples: pd.Index, name: str) -> Any:
     Where both sides have sample IDs they are matched by ID, and otherwise by position.
     """
     if not isinstance(values, pd.Series | pd.DataFrame):
-        if np.ndim(values) not in (1, 2):
+        try:
+            dimensions = np.ndim(values)
+        except ValueError:  # rows of different lengths
+            dimensions = 0
+        if dimensions not in (1, 2):
             raise InputError(f"{name} must have one value for each sample, not be {values!r:.60}.")
-        values = pd.Series(values) if np.ndim(values) == 1 else pd.DataFrame(values)
+        values = pd.Series(values) if dimensions == 1 else pd.DataFrame(values)
     if values.index.equals(samples):
         return values
     if is_positional(samples) or is_positional(values.index):
