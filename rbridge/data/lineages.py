@@ -12,6 +12,7 @@ RANKS = ("Domain", "Kingdom", "Phylum", "Class", "Order", "Family", "Genus", "Sp
 LINEAGE_HEADINGS = ("taxonomy", "taxon", "consensuslineage", "lineage", "classification", "cladename")
 _BY_KEY = {rank.lower(): rank for rank in RANKS} | {"superkingdom": "Domain"}
 _BY_PREFIX = dict(zip("dkpcofgst", RANKS, strict=True)) | {"sk": "Domain"}
+_PUNCTUATION = re.compile(r"[\W_]+")
 _SEPARATOR = re.compile(r"[;|]|,\s*(?=[a-z](?:__|:))")
 _PART = re.compile(r"(?:(sk|[dkpcofgst])(?:__|:)|D_\d+__|__)?(.*?)(?:\([\d.]+\))?", re.DOTALL)
 _UNASSIGNED = re.compile(
@@ -22,7 +23,7 @@ _UNASSIGNED = re.compile(
 
 def heading_key(heading: object) -> str:
     """A heading without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", str(heading)).lower()
+    return _PUNCTUATION.sub("", str(heading)).lower()
 
 
 def rank_called(heading: object) -> str | None:
@@ -78,7 +79,7 @@ def ranked_taxonomy(taxonomy: pd.DataFrame | None, taxa: pd.Index) -> pd.DataFra
         used = list(headings.values())
     elif lineages:
         ranks, used = _split_lineages(given[lineages[0]]), [lineages[0], *headings.values()]
-    elif 2 * sum(bool(_SEPARATOR.search(str(taxon))) for taxon in taxa) > len(taxa):
+    elif 2 * sum(bool(_SEPARATOR.search(str(taxon))) for taxon in taxa.tolist()) > len(taxa):
         ranks, used = _split_lineages(taxa.to_series()), []
     else:
         return given if given.shape[1] else None

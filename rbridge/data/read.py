@@ -104,6 +104,6 @@ def read(
             None if notes is None else find_ids(notes, sides, what)
             for notes, what in ((metadata, "metadata"), (taxonomy, "taxonomy"))
         ]
-        samples = orientation(content, *found, default=None if is_file(table) else "rows")
+        samples = orientation(content, found[0], found[1], default=None if is_file(table) else "rows")
     content = content.transposed() if samples == "columns" else content
     return assemble(content, metadata, taxonomy, rank, min_depth, min_prevalence, decimal)

@@ -11,6 +11,7 @@ from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset, dropped_rows, join_samples, passing, sum_groups
 from rbridge.data.lineages import group_by_rank, heading_key, ranked_taxonomy
 from rbridge.data.readers import limits
+from rbridge.data.readers.headings import names_ids, names_remarks
 from rbridge.data.readers.matching import find_ids
 from rbridge.data.readers.sheet import Sheet
 from rbridge.data.readers.sums import one_rank, stacked_parents, without_totals
@@ -26,13 +27,15 @@ def _without_metadata_columns(table: Table, metadata: pd.DataFrame | None) -> Ta
     if not table.mixed or table.row_notes is None:
         return table
     texts = table.row_notes.columns
-    if metadata is None and len(texts):
-        raise InputError(
-            f"{table.name} has columns that are not abundances ({name_some(texts)}). Put every column that "
-            "describes the samples in the metadata; those that are also in the table are then left out of it."
-        )
     headings = set() if metadata is None else {str(heading).casefold() for heading in metadata.columns}
-    shared = np.array([str(taxon).casefold() in headings for taxon in table.columns])
+    unknown = [text for text in texts if str(text).casefold() not in headings]
+    if unknown := [text for text in unknown if not names_remarks(text) and not names_ids(text)]:
+        raise InputError(
+            f"{table.name} has columns that are not abundances ({name_some(unknown)}). Put every column that "
+            "describes the samples in the metadata, which is the second argument; those that are also in the "
+            "table are then left out of it."
+        )
+    shared = np.array([str(taxon).casefold() in headings for taxon in table.columns.tolist()])
     return table.keeping("taxon", ~shared, dropped_rows("taxon", [*texts, *table.columns[shared]], _METADATA))
 
 
@@ -80,6 +83,10 @@ def assemble(
     described, unmeasured = None, pd.Index([])
     if metadata is not None:
         described, unmeasured = find_ids(metadata, [table.rows], "metadata").describing(table.rows, decimal)
+        if table.corner in unmeasured and not names_ids(table.corner):
+            raise InputError(
+                f"{table.name} starts with the sample {table.corner!r}. It needs a header and IDs."
+            )
     table = _without_metadata_columns(table, described)
     _check_values(table)
     set_aside = pd.concat(table.dropped)

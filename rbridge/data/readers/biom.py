@@ -40,7 +40,7 @@ def biom_table(table: Any, name: str) -> Table:
 def read_json(data: bytes, name: str) -> Table:
     import biom
 
-    content = json.loads(data)
+    content = json.loads(data) | {"matrix_element_type": "float"}  # "int" would cut off fractions
     limits.check_labels(max(content["shape"]), name)
     return biom_table(biom.Table.from_json(content), name)
 

@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from rbridge.core.errors import InputError
+from rbridge.core.errors import InputError, name_some
 from rbridge.core.result import warn
+from rbridge.data.factors import spelling_variants
 from rbridge.data.readers.numbers import is_missing
 from rbridge.data.readers.sheet import Sheet
 
@@ -61,10 +62,16 @@ def typed_columns(sheet: Sheet, id_column: int, decimal: str | None) -> pd.DataF
                 levels = sorted(set(columns[heading].dropna()), key=lambda text: (len(text), text))
                 columns[heading] = pd.Series(pd.Categorical(columns[heading], levels))
         elif numeric[at] and (declared == "numeric" or not _holds_codes(sheet, heading, used)):
-            values = column.values(mark)[codes[:, at]]
+            values = column.values(used, mark)[codes[:, at]]
             whole = np.array_equal(values, values.round()) and np.abs(values).max() < 2**53
             columns[heading] = pd.Series(values.astype(np.int64) if whole else values)
         elif 0 < (used & sheet.is_word).sum() < (used & sheet.is_number).sum():
             messages.append(f"{sheet.name} has {column.name_cell(words)}, so that column stays text.")
+        elif variants := spelling_variants([text for text in set(columns[heading]) if isinstance(text, str)]):
+            rarest = min(variants, key=sheet.texts[codes[:, at]].tolist().count)
+            cell = column.name_cell(sheet.texts[column.codes] == rarest)
+            messages.append(
+                f"{sheet.name} has {cell}. To use that column, spell {name_some(sorted(variants))} alike."
+            )
     warn(messages)
     return pd.DataFrame(columns, index=pd.RangeIndex(len(codes)))

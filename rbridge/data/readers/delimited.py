@@ -1,9 +1,9 @@
 """Text files with tabs, semicolons, commas or spaces between the cells."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Iterator
+from io import BytesIO, TextIOWrapper
 from itertools import islice
 from typing import Any
 
@@ -12,16 +12,15 @@ from rbridge.data.readers import limits
 from rbridge.data.readers.numbers import is_number
 from rbridge.data.readers.sheet import Sheet, make_sheet
 
-_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
-_SAMPLE = 50  # rows, and cells of each, that the separator is judged by
+_SAMPLE = 30  # rows, and cells of each, that the separator is judged by
 
 
-def _reader(text: str, separator: str, *, strict: bool) -> Any:
-    lines = (match[0] for match in _LINE.finditer(text))
+def _reader(text: bytes, separator: str, *, strict: bool) -> Any:
+    lines = TextIOWrapper(BytesIO(text), "utf-8", newline="")  # StringIO would take four bytes a character
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _merit(text: str, separator: str) -> tuple[int, int]:
+def _merit(text: bytes, separator: str) -> tuple[int, int]:
     """How many rows split alike, then how many numbers result. Lineages split too, but unlike the header."""
     try:
         records = (row for row in _reader(text, separator, strict=False) if row and row[0][:2] != "# ")
@@ -36,7 +35,7 @@ def _merit(text: str, separator: str) -> tuple[int, int]:
     return alike - (separator == " "), numbers
 
 
-def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: bytes, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
     reader = _reader(text, separator, strict=True)
     line = 1
     try:
@@ -50,11 +49,11 @@ def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]
 def read_delimited(data: bytes, name: str) -> Sheet:
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-    if (nul := text.find("\0")) >= 0:
-        line = text.count("\n", 0, nul) + 1
+    text = (UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or "").encode()
+    if (nul := text.find(0)) >= 0:
+        line = text.count(b"\n", 0, nul) + 1
         raise InputError(f"{name} is neither text nor a known format: line {line} holds a NUL byte.")
-    limits.check_labels(max(text.count("\n"), text.count("\r")), name)
+    limits.check_labels(text.count(b"\n") or text.count(b"\r"), name)
     separator = max("\t;, ", key=lambda candidate: _merit(text, candidate))
-    limits.check_cells(text.count(separator), name)
+    limits.check_cells(text.count(separator.encode()), name)
     return make_sheet(_rows(text, separator, name), name, separator)

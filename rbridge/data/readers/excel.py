@@ -19,7 +19,9 @@ def read_workbook(data: bytes, name: str, sheet: str | None) -> Sheet:
     if sheet is not None and sheet not in book.sheet_names:
         raise unknown_name(f"sheet of {name} called", sheet, book.sheet_names)
     visible = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
-    pages = map(book.get_sheet_by_name, visible if sheet is None else [sheet])
+    pages = (
+        book.get_sheet_by_name(title, load_merged_cells=False) for title in ([sheet] if sheet else visible)
+    )
     tables = [page for page in pages if page.height > 1 and page.width > 1]
     if not tables:
         raise InputError(f"{name} has no sheet with a header and data below it.")
@@ -29,4 +31,5 @@ def read_workbook(data: bytes, name: str, sheet: str | None) -> Sheet:
             'sheets={"table": ..., "metadata": ...}, or save each in a file of its own.'
         )
     rows = (list(map(_text, row)) for row in tables[0].iter_rows())
-    return make_sheet(enumerate(rows, 1), name, None)
+    fractions = any(isinstance(cell, float) and cell % 1 for row in tables[0].iter_rows() for cell in row)
+    return make_sheet(enumerate(rows, 1), name, None, point_only=fractions)

@@ -29,6 +29,7 @@ _EXPANDERS: dict[bytes, Callable[..., Any]] = {
 }
 _PARSERS = {rb"\x89HDF": read_hdf5, rb'\s*\{\s*"': read_json, rb"X\n\0|RDX[23]\n": read_rds}
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SMALL = 2**26  # bytes
 _QIIME_DATA = re.compile(r"[^/]+/data/[^/]+\.(biom|tsv)")
 
 
@@ -52,7 +53,11 @@ def _expand(data: bytes, name: str) -> bytes:
     for signature, expander in _EXPANDERS.items():
         if re.match(signature, data):
             with expander(BytesIO(data)) as stream:
-                while stream.read(2**20):  # measured first, so that a refusal costs no memory
+                start = stream.read(_SMALL)
+                limits.check_bytes(len(start), name)
+                if len(start) < _SMALL:
+                    return start
+                while stream.read(2**20):  # measured first, so that a refusal costs little memory
                     limits.check_bytes(stream.tell(), name)
                 stream.seek(0)
                 return stream.read()
@@ -79,6 +84,8 @@ def _unzip(data: bytes, name: str) -> bytes | None:
 
 
 def _parse(data: bytes, name: str, sheet: str | None) -> Sheet | Table | pd.DataFrame:
+    if not data:
+        raise InputError(f"{name} is empty.")
     if data.startswith(_ZIP):
         data = _unzip(data, name) or data
     if data.startswith((_ZIP, _OLD_EXCEL)):

@@ -1,36 +1,49 @@
-"""What the field's tools and people call the columns that are not abundances."""
+"""What the field's tools and people call the rows and columns that are not abundances."""
 
 import re
+from functools import lru_cache
 
-from rbridge.data.lineages import LINEAGE_HEADINGS, heading_key, rank_called
+from rbridge.data.lineages import LINEAGE_HEADINGS, RANKS, heading_key
 
-_SAMPLE_ID = re.compile(r"samples?(ids?|names?)?")
-_TAXON_ID = re.compile(
-    r"(otu|asv|zotu|feature|taxon|taxa|clade)s?(ids?|names?|num|number)?|representativesequence"
+_KINDS = re.compile(
+    r"""(?P<sample> samples?(ids?|names?)? )
+    | (?P<taxon> (z?otu|asv|feature|taxon|taxa|clade)s?(ids?|names?|num|number)? | representativesequence )
+    | (?P<id> id )
+    | (?P<remark> remarks? | notes? | comments? )
+    | (?P<total> (grand|sub|row|col|column)?(total|sum)s?(reads|counts?|abundance)? | mean | average
+        | (read|sequencing)?depth | lib(rary)?size | summe | gesamt(summe|ergebnis)? | somme | totale | suma )
+    | (?P<note> (ncbi|clade)?tax(onomy)?id | additionalspecies | confidence | seq(uence)? | superkingdom
+        | {} )
+    """.format("|".join([*LINEAGE_HEADINGS, *RANKS]).lower()),
+    re.VERBOSE,
 )
-_TAXON_NOTE = re.compile(r"(ncbi)?tax(onomy)?id|cladetaxid|additionalspecies|confidence|seq(uence)?")
-_TOTAL = re.compile(
-    r"(grand|sub|row|col|column)?(total|sum)s?(reads|counts?|abundance)?|summe|gesamt(summe|ergebnis)?|somme"
-    r"|totale|totaal|suma|mean|average|(read|sequencing)?depth|lib(rary)?size"
-)
+
+
+@lru_cache(maxsize=2**16)  # each taxon's name is asked about several times
+def _kind(heading: object) -> str | None:
+    match = _KINDS.fullmatch(heading_key(heading))
+    return match and match.lastgroup
 
 
 def names_samples(heading: object) -> bool:
-    return bool(_SAMPLE_ID.fullmatch(heading_key(heading)))
+    return _kind(heading) == "sample"
 
 
 def names_taxa(heading: object) -> bool:
-    return bool(_TAXON_ID.fullmatch(heading_key(heading)))
+    return _kind(heading) == "taxon"
 
 
 def names_ids(heading: object) -> bool:
-    return names_samples(heading) or names_taxa(heading) or heading_key(heading) == "id"
+    return _kind(heading) in ("sample", "taxon", "id")
 
 
 def describes_taxa(heading: object) -> bool:
-    key = heading_key(heading)
-    return key in LINEAGE_HEADINGS or bool(rank_called(key) or _TAXON_NOTE.fullmatch(key))
+    return _kind(heading) in ("taxon", "note")
+
+
+def names_remarks(heading: object) -> bool:
+    return _kind(heading) == "remark"
 
 
 def names_total(heading: object) -> bool:
-    return bool(_TOTAL.fullmatch(heading_key(heading)))
+    return _kind(heading) == "total"

@@ -13,12 +13,13 @@ from rbridge.data.readers.numbers import is_missing
 from rbridge.data.readers.sheet import Sheet
 from rbridge.data.readers.table import Table
 
+_VOTERS = 100  # rows, evenly spread, that decide whether a column is text
 _MOTHUR = ["label", "group", "numotus"]
 
 
 def is_row_numbers(heading: Any, column: pd.Series) -> bool:
     """R and pandas write these before the first column unless told not to."""
-    if str(heading) not in ("", "X", "Unnamed: 0", "...1"):
+    if str(heading) not in ("", "Unnamed: 0", "...1"):
         return False
     return bool(column.astype(str).str.fullmatch(r"0|[1-9]\d*").all())
 
@@ -82,7 +83,8 @@ def sheet_table(sheet: Sheet, decimal: str | None) -> Table:
     if is_mothur:
         at, numeric = 1, _from_mothur(sheet)
     else:
-        is_text = sheet.is_word[codes].sum(axis=0) > sheet.is_number[codes].sum(axis=0)
+        votes = sheet.is_word.astype(np.int8) - sheet.is_number
+        is_text = votes[codes[:: 1 + len(codes) // _VOTERS]].sum(axis=0) > 0
         at, numeric = split_columns(header, is_text, lambda at: sheet.frame([at]).iloc[:, 0], sheet.name)
     if not numeric.any():
         raise InputError(
@@ -97,13 +99,15 @@ def sheet_table(sheet: Sheet, decimal: str | None) -> Table:
     rows = _labels(sheet, at, notes)
     measured = numeric & [not names_total(heading) for heading in header]  # totals may be blank or formulas
     cells = sheet.part(np.array([not names_total(row) for row in rows]), np.flatnonzero(measured))
-    if not sheet.is_number[cells.used()].all():
+    used = cells.used()
+    if not sheet.is_number[used].all():
         wrong = ~sheet.is_number[cells.codes]
         raise InputError(
             f"{sheet.name} has {cells.name_cell(wrong)}, where an abundance should be. Write a number in "
             f"each such cell ({wrong.sum():,} in all), with 0 for an absent taxon."
         )
-    values = cells.values(decimal)[codes.compress(numeric, axis=1)]
+    has_totals = cells.codes.shape != (len(rows), len(columns))
+    values = cells.values(used, decimal)[codes.compress(numeric, axis=1) if has_totals else cells.codes]
     notes = notes.mask(notes.map(is_missing)).set_axis(rows)
     corner = "sample_id" if is_mothur else header[at]
     return Table(sheet.name, values, rows, pd.Index(columns), notes, corner=corner, mixed=True)

@@ -50,6 +50,8 @@ class Notes:
             frame = typed_columns(self.source.part(rows), self.id_column, decimal)
         else:
             frame = self.source.iloc[rows, [at != self.id_column for at in range(self.source.shape[1])]]
+        if frame.shape[1] and is_row_numbers(frame.columns[0], frame.iloc[:, 0]):
+            frame = frame.iloc[:, 1:]
         others = self.ids.delete(rows)
         if isinstance(self.source, Sheet):
             places = [f"line {line}" for line in np.delete(self.source.lines, rows)]

@@ -5,6 +5,13 @@ import re
 
 MARKS = (".", ",")
 _GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
+_MISSING = re.compile(r"|NA|<NA>|(?i:n/a|nan|null|#n/a|#(div/0|value|ref|num|null)!|#name\?)")
+_MISSING_NUMBER = re.compile(
+    rf"{_MISSING.pattern}|[-\u2013\u2014.?]+|n\.?[ad]\.?|unknown|missing(:.*)?"
+    r"|not (applicable|available|collected|provided)",
+    re.IGNORECASE,
+)
+_MAY_BE_NUMBER = re.compile(r"[-+−.,]*\d")
 
 
 def _pattern(mark: str, grouper: str) -> re.Pattern[str]:
@@ -23,6 +30,8 @@ def readings(text: str) -> list[float]:
     """The value with a decimal point and with a decimal comma; NaN where that is no number."""
     if text.isdecimal():
         return [float(text)] * 2
+    if not _MAY_BE_NUMBER.match(text):
+        return [math.nan] * 2
     return [
         float(text.translate(plain)) if form.fullmatch(text) else math.nan for form, plain in _CONVENTIONS
     ]
@@ -34,12 +43,9 @@ def is_number(text: str) -> bool:
 
 def is_missing(text: str) -> bool:
     """Whether the text means "no value" in any column. "None" and "unknown" may be classes."""
-    return bool(re.fullmatch(r"|NA|<NA>|(?i:n/a|nan|null|#n/a|#(div/0|value|ref|num|null)!|#name\?)", text))
+    return bool(_MISSING.fullmatch(text))
 
 
 def is_missing_number(text: str) -> bool:
     """Whether the text means "no value" among numbers."""
-    words = (
-        r"[-\u2013\u2014.?]+|n\.?[ad]\.?|unknown|missing(:.*)?|not (applicable|available|collected|provided)"
-    )
-    return is_missing(text) or bool(re.fullmatch(words, text, re.IGNORECASE))
+    return bool(_MISSING_NUMBER.fullmatch(text))

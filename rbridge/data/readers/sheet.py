@@ -3,13 +3,15 @@
 Cells are held as codes of the distinct texts, of which a count table has few, and only those are parsed.
 """
 
+import struct
 import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -20,22 +22,25 @@ from rbridge.data.readers import limits
 from rbridge.data.readers.headings import names_ids
 from rbridge.data.readers.numbers import MARKS, is_missing_number, readings
 
-_HEADER_ROWS = 200  # how far down a header is looked for
+_HEADER_ROWS = 100  # how far down a header is looked for
 
 
 @dataclass(eq=False)
 class Sheet:
     name: str
-    separator: str | None  # None for a workbook, whose numbers always have a decimal point
+    separator: str | None  # None for a workbook
     texts: np.ndarray  # the distinct cells; the first is the empty one
     codes: np.ndarray  # rows × columns, into `texts`
     lines: np.ndarray  # where each row is in the file
     header: list[str] = field(default_factory=list)
     declared: dict[str, str] = field(default_factory=dict)  # QIIME 2's column types
+    point_only: bool = False  # whether some cells were stored as numbers, and are written with a point
 
     def __post_init__(self) -> None:
-        self.readings = np.array(list(map(readings, self.texts))).T
-        if self.separator is None:
+        self.readings = (
+            np.fromiter(chain.from_iterable(map(readings, self.texts)), float).reshape(-1, 2).T.copy()
+        )
+        if self.point_only:
             self.readings[1] = self.readings[0]
         self.is_number = ~np.isnan(self.readings).all(axis=0)
         self.is_word = ~self.is_number
@@ -53,10 +58,11 @@ class Sheet:
         content = f"{text!r:.60}" if text else "an empty cell"
         return f"{content} in line {self.lines[row]}, column {self.header[column]!r:.60}"
 
-    def part(self, rows: Any = slice(None), columns: Any = None) -> "Sheet":
+    def part(self, rows: np.ndarray | None = None, columns: Any = None) -> "Sheet":
         """The chosen rows of the columns at these positions."""
         part = copy(self)
-        part.codes, part.lines = self.codes[rows], self.lines[rows]
+        if rows is not None and not (rows.dtype == bool and rows.all()):
+            part.codes, part.lines = self.codes[rows], self.lines[rows]
         if columns is not None:
             part.codes, part.header = part.codes.take(columns, axis=1), [self.header[at] for at in columns]
         return part
@@ -73,9 +79,8 @@ class Sheet:
         needing = {mark: used & self.is_number & unreadable[1 - i] for i, mark in enumerate(MARKS)}
         return {mark: texts for mark, texts in needing.items() if texts.any()}
 
-    def values(self, decimal: str | None) -> np.ndarray:
-        """The value of each text, with the decimal mark that the cells show, or else `decimal`."""
-        used = self.used()
+    def values(self, used: np.ndarray, decimal: str | None) -> np.ndarray:
+        """The value of each text, with the decimal mark that the used ones show, or else `decimal`."""
         shown = self.marks_shown(used)
         if len(shown) == 2:
             examples = " and ".join(self.name_cell(texts[self.codes]) for texts in shown.values())
@@ -93,11 +98,12 @@ class Sheet:
 def _encode(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> tuple[np.ndarray, ...]:
     """The distinct texts; then the codes, line and number of cells of each row that holds anything."""
     raw: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
-    flat, lines, lengths = array("i"), array("i"), array("i")
+    flat, lines, lengths = bytearray(), array("i"), array("i")
     width = 0
     for line, row in rows:
         if any(map(str.strip, row)):
-            flat.fromlist(list(map(raw.__getitem__, row)))
+            found = itemgetter(*row)(raw) if len(row) > 1 else [raw[row[0]]]  # faster than a map
+            flat += struct.Struct(f"{len(row)}i").pack(*found)
             lines.append(line)
             lengths.append(len(row))
             width = max(width, len(row))
@@ -107,14 +113,17 @@ def _encode(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> tuple[np.nd
     limits.check_labels(width, name)
     clean: dict[str, int] = defaultdict(count().__next__)
     cleaned = np.array([clean[unicodedata.normalize("NFC", text.strip())] for text in raw], dtype=np.int32)
-    codes = np.zeros((len(lines), width), dtype=np.int32)
-    codes[np.arange(width) < np.array(lengths)[:, None]] = cleaned[np.frombuffer(flat, dtype=np.int32)]
+    codes = cells = np.frombuffer(flat, dtype=np.int32)
+    if len(cells) < len(lines) * width:
+        codes = np.zeros((len(lines), width), dtype=np.int32)
+        codes[np.arange(width) < np.array(lengths)[:, None]] = cells
+    codes = (codes if len(clean) == len(raw) else cleaned[codes]).reshape(len(lines), width)
     return np.array(list(clean), dtype=object), codes, np.array(lines), np.array(lengths)
 
 
 def sheet_of(header: list[str], rows: Iterable[Sequence[str]], name: str) -> Sheet:
     """For cells whose header is known."""
-    return Sheet(name, None, *_encode(enumerate(rows, 1), name)[:3], header)
+    return Sheet(name, None, *_encode(enumerate(rows, 1), name)[:3], header, point_only=True)
 
 
 def _find_header(sheet: Sheet, lengths: np.ndarray) -> int:
@@ -140,7 +149,7 @@ def _find_header(sheet: Sheet, lengths: np.ndarray) -> int:
 
 def _take_comments(sheet: Sheet) -> np.ndarray:
     """Mark the comments below the header, and note QIIME 2's types. A row of data may also start with "#"."""
-    comments = np.array([text.startswith("#") for text in sheet.texts])[sheet.codes[:, 0]]
+    comments = np.array([text.startswith("#") for text in sheet.texts[sheet.codes[:, 0]]], dtype=bool)
     for row in np.flatnonzero(comments):
         first, *others = sheet.texts[sheet.codes[row]]
         if first.lower() in ("#q2:types", "#sk:types"):
@@ -150,22 +159,32 @@ def _take_comments(sheet: Sheet) -> np.ndarray:
     return comments
 
 
-def make_sheet(rows: Iterable[tuple[int, Sequence[str]]], name: str, separator: str | None) -> Sheet:
+def _may_follow_row_names(sheet: Sheet) -> bool:
+    """Whether the first heading can be that of the second column. If it names IDs, they must be there."""
+    first, second = sheet.codes[:, 0], sheet.codes[:, 1]
+    numbers_after_words = sheet.is_number[second].all() and not sheet.is_number[first].all()
+    return not names_ids(sheet.header[0]) or (len(set(second)) == len(second) and not numbers_after_words)
+
+
+def make_sheet(
+    rows: Iterable[tuple[int, Sequence[str]]], name: str, separator: str | None, *, point_only: bool = False
+) -> Sheet:
     """`rows` yields each row's line number and cells."""
     texts, codes, lines, lengths = _encode(rows, name)
     if not len(codes):
         raise InputError(f"{name} is empty.")
     margin = int(codes.any(axis=0).argmax())
-    sheet = Sheet(name, separator, texts, codes[:, margin:], lines)
+    sheet = Sheet(name, separator, texts, codes[:, margin:], lines, point_only=point_only)
     at = _find_header(sheet, lengths - margin)
     sheet.header = texts[sheet.codes[at]].tolist()
     sheet.codes, sheet.lines = sheet.codes[at + 1 :], lines[at + 1 :]
     data = ~_take_comments(sheet)
     if not data.any():
         raise InputError(f"{name} has a header in line {lines[at]}, and no data below it.")
-    codes, sheet.lines, widths = sheet.codes[data], sheet.lines[data], lengths[at + 1 :][data]
+    sheet = sheet.part(data)
+    codes, widths = sheet.codes, lengths[at + 1 :][data]
     if (beyond := codes[:, lengths[at] - margin :].any(axis=1)).any():
-        if (widths != lengths[at] + 1).any():
+        if (widths != lengths[at] + 1).any() or not _may_follow_row_names(sheet):
             raise InputError(
                 f"{name} has {widths[beyond][0]} cells in line {sheet.lines[beyond][0]}, but {lengths[at]} "
                 f"in its header (line {lines[at]}). Quote any cell that holds the separator {separator!r}."

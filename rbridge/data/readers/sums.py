@@ -1,6 +1,7 @@
 """Rows and columns that add others up, and would count each read twice. Samples are rows here."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +13,20 @@ from rbridge.data.readers.headings import names_total
 from rbridge.data.readers.table import Table
 
 _TOTAL = "a total, not a measurement"
+_LAST_PART = re.compile(r"[|;][^|;]*$")
 _LEAST_PARTS = 4  # fewer lines may add up to another by chance
 
 
-def _totals(labels: pd.Index, values: np.ndarray) -> np.ndarray:
+def _adds_up(values: np.ndarray, row: int) -> bool:
+    return np.allclose(2 * values[row], values.sum(axis=0), rtol=1e-6, atol=0)
+
+
+def _totals(labels: pd.Index, values: Any) -> np.ndarray:
     """Mark the rows that are called a total, and a first or last one that is the sum of the others."""
-    marked = np.array([names_total(label) for label in labels], dtype=bool)
+    marked = np.array([names_total(label) for label in labels.tolist()], dtype=bool)
     if not marked.any() and isinstance(values, np.ndarray) and min(values.shape) > 1:
-        halves = np.nansum(values[:, :500], axis=0) / 2
         for end in (0, -1):
-            if np.allclose(values[end, :500], halves, rtol=1e-6, atol=0) and halves.any():
+            if _adds_up(values[:, :20], end) and _adds_up(values, end):
                 marked[end] = values.any(axis=1).sum() > _LEAST_PARTS
     return marked
 
@@ -34,8 +39,8 @@ def without_totals(table: Table) -> Table:
 
 def stacked_parents(table: Table) -> np.ndarray | None:
     """For a table with all ranks stacked, as MetaPhlAn and Kraken write: each taxon's parent, or -1."""
-    labels = [str(label) for label in table.columns]
-    stems = [re.sub(r"[|;][^|;]*$", "", label) for label in labels]
+    labels = [str(label) for label in table.columns.tolist()]
+    stems = [_LAST_PART.sub("", label) for label in labels]
     positions = {label: at for at, label in enumerate(labels)}
     nested = np.array([stem != label for stem, label in zip(stems, labels, strict=True)])
     parents = np.where(nested, [positions.get(stem, -1) for stem in stems], -1)

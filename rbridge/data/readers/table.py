@@ -1,6 +1,6 @@
 """What every format is read into, before it is known which side holds the samples."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ class Table:
     samples: str | None = None  # "rows" or "columns", where the format or its headings tell
     corner: str = ""  # the heading of the row labels
     mixed: bool = False  # whether row_notes stood among the abundances, where a number could hide too
-    dropped: tuple[pd.DataFrame, ...] = field(default=())
+    dropped: tuple[pd.DataFrame, ...] = ()
 
     def transposed(self) -> "Table":
         return replace(
