@@ -26,10 +26,15 @@ def scalar(function: Function) -> Function:
     return numba.njit(fastmath={"contract"}, forceinline=True, **_OPTIONS)(function)
 
 
-def inner(function: Function) -> Function:
+def inner(function: Function, *, inline: bool = False) -> Function:
     """Compile a `kernel` that allocates nothing and that only other kernels call: never call it from Python.
 
     Without reference counts and Python wrappers it compiles sooner, and passing it arrays costs next to nothing.
     """
     bare = {"cache": False, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(fastmath=_REORDER, **(_OPTIONS | bare))(function)
+    return numba.njit(fastmath=_REORDER, forceinline=inline, **(_OPTIONS | bare))(function)
+
+
+def inlined(function: Function) -> Function:
+    """Compile an `inner` function that is so brief, and called so often, that the call itself would show."""
+    return inner(function, inline=True)

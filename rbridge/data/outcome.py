@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.core.errors import InputError, name_some, unknown_name
-from rbridge.data.factors import as_factor, is_numeric
+from rbridge.data.factors import as_factor, factorize, is_numeric
 from rbridge.data.tables import align, numeric_column
 
 
@@ -59,7 +59,7 @@ def read_outcome(
     name = "y" if column.name is None else str(column.name)
     if column.hasnans:
         raise InputError(f"The outcome {name!r} is missing for samples {name_some(samples[column.isna()])}.")
-    distinct = column.nunique()
+    distinct = len(column.array.unique())
     if distinct < 2:
         raise InputError(
             f"The outcome {name!r} has one value, {name_some(column.unique())}, in every sample."
@@ -69,8 +69,12 @@ def read_outcome(
         categorical = named_class or distinct == 2 or not is_numeric(column)
     if not categorical:
         return Outcome(name, numeric_column(column, samples, f"The outcome {name!r}"))
-    factor = as_factor(column, f"The outcome {name!r}")
-    classes = factor.categories.tolist()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        factor = as_factor(column, name)
+        codes, levels = factor.codes, factor.categories.tolist()
+    else:
+        codes, levels = factorize(column, f"The outcome {name!r}")
+    classes = list(levels)
     if reference_class is not None:
         classes.insert(0, classes.pop(_class_position(classes, reference_class, name)))
     if positive_class is not None:
@@ -80,4 +84,5 @@ def read_outcome(
         if position == 0 and reference_class is not None:
             raise InputError(f"{str(classes[0])!r} cannot be both the positive and the reference class.")
         classes.append(classes.pop(position))
-    return Outcome(name, factor.reorder_categories(classes).codes.astype(np.float64), tuple(classes))
+    positions = {label: float(position) for position, label in enumerate(classes)}
+    return Outcome(name, np.array([positions[level] for level in levels])[codes], tuple(classes))

@@ -23,6 +23,14 @@ def name_cells(table: pd.DataFrame, wrong: np.ndarray) -> str:
     return f"{str(table.iat[row, column])!r} at {place}{more}"
 
 
+def is_plainly_finite(values: np.ndarray) -> bool:
+    """A quick test that spares most input the slow path of `numeric_table`, which can say what is wrong."""
+    if values.dtype.kind != "f":
+        return values.dtype.kind in "biu" and values.size > 0
+    with np.errstate(all="ignore"):
+        return values.size > 0 and bool(np.isfinite(values.sum()))
+
+
 def numeric_table(values: Any, name: str) -> pd.DataFrame:
     """A float64 DataFrame of finite numbers with unique columns. Arrays get positions as labels."""
     try:
@@ -91,7 +99,10 @@ def align(values: Any, samples: pd.Index, name: str) -> Any:
 
 def numeric_column(values: Any, samples: pd.Index, name: str) -> np.ndarray:
     """One finite number for each sample, such as a weight or an offset."""
-    table = numeric_table(align(values, samples, name), name)
+    column = align(values, samples, name)
+    if column.ndim == 1 and is_plainly_finite(numbers := column.to_numpy()):
+        return numbers.astype(np.float64)
+    table = numeric_table(column, name)
     if table.shape[1] != 1:
         raise InputError(f"{name} must be one column, not {table.shape[1]}.")
     return np.array(table.to_numpy()[:, 0])
