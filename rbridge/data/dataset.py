@@ -44,7 +44,7 @@ def passing(
     if not deep.any():
         cause = "the table holds proportions" if proportions else f"the deepest has {depth.max():,.0f}"
         raise InputError(f"No sample has {min_depth:,.15g} reads: {cause}. Lower min_depth, or leave it out.")
-    prevalence = (values > 0)[deep].sum(axis=0) / deep.sum()
+    prevalence = (values > 0)[deep].sum(axis=0, dtype=np.int32) / deep.sum()
     common = prevalence >= min_prevalence
     if not common.any():
         raise InputError(

@@ -30,7 +30,7 @@ def _deal_samples(outcome: Outcome, n_folds: int, rng: np.random.Generator) -> n
 
 
 def _deal_groups(sizes: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
-    """`sizes` is groups × classes. Heaviest first, each group joins the fold that has least of its classes."""
+    """`sizes` is groups × classes. Heaviest first, each group joins the fold with least of its classes."""
     shares = sizes / sizes.sum(axis=0)
     order = rng.permutation(len(sizes))
     order = order[np.argsort(-shares[order].max(axis=1), kind="stable")]
@@ -81,8 +81,8 @@ def make_folds(
 ) -> np.ndarray:
     """The test fold of each sample, from 0, as repeats × samples.
 
-    `folds` is a number of folds, stratified by class and keeping `groups` whole; or "loo", which leaves out one
-    sample or group at a time; or each sample's fold label (a table of them for repeats).
+    `folds` is a number of folds, stratified by class and keeping `groups` whole; or "loo", which leaves out
+    one sample or group at a time; or each sample's fold label (a table of them for repeats).
     """
     check_number("repeats", repeats, 1, whole=True)
     check_number("seed", seed, 0, whole=True)

@@ -39,7 +39,10 @@ def _open_notes(source: Any, sheet: str | None, what: str) -> Sheet | pd.DataFra
         return content.to_frame()
     if content is not None and not isinstance(content, Sheet | pd.DataFrame):
         raise InputError(f"{what} must be a file or a DataFrame, not {type(content).__name__}.")
-    return headed_taxonomy(content) if isinstance(content, Sheet) and what == "taxonomy" else content
+    if not isinstance(content, Sheet):
+        return content
+    content.header[1:] = [heading or f"column {at}" for at, heading in enumerate(content.header[1:], 2)]
+    return headed_taxonomy(content) if what == "taxonomy" else content
 
 
 def _label_matrix(table: Table, metadata: Any, taxonomy: Any, samples: str) -> Table:

@@ -224,7 +224,8 @@ def test_huge_declared_shapes_are_refused():
     with h5py.File(filled := io.BytesIO(hdf5()), "r+") as file:
         file.create_dataset("observation/metadata/x", (10**10,), "f8", chunks=True)
     huge = sparse.coo_array((10**10, 4))
-    for table in (json.dumps(content).encode(), shaped.getvalue(), filled.getvalue(), huge):
+    lines = b"0," * 6_000_000, b"0\n" * 6_000_000
+    for table in (json.dumps(content).encode(), shaped.getvalue(), filled.getvalue(), huge, *lines):
         with pytest.raises(rb.InputError, match="limit"):
             rb.read(saved(table))
 

@@ -139,9 +139,21 @@ def test_unmatched_samples_are_listed():
 
 
 def test_row_numbers_are_not_taken_for_numeric_ids():
+    counts, metadata = "sample,a,b\n1,5,6\n2,7,8\n3,1,2\n", ",id,age\n1,3,30\n2,2,20\n3,4,40\n"
     with pytest.warns(rb.RBridgeWarning):
-        study = read("sample,a,b\n1,5,6\n2,7,8\n3,1,2\n", ",Patient,age\n1,3,30\n2,2,20\n3,4,40\n")
-    assert study.metadata["age"].to_dict() == {"2": 20, "3": 30}
+        assert read(counts, metadata).metadata["age"].to_dict() == {"2": 20, "3": 30}
+    with pytest.raises(rb.InputError, match="may be '1', '2', '3' or '3', '2', '4'"):
+        read(counts, metadata.replace("id", "tube"))
+
+
+def test_numeric_taxa_without_a_heading_are_not_row_numbers():
+    study = read(",S1,S2,S3,taxonomy\n811,1,2,3,k__B;p__x\n52,4,5,6,k__B;p__y\n")
+    assert study.taxonomy["Phylum"].to_dict() == {"811": "x", "52": "y"}
+
+
+def test_ranks_serve_where_there_are_no_ids():
+    study = read("Family,Genus,S1,S2,S3\nF,x,1,2,3\nF,y,4,5,6\n", rank="family")
+    assert study.counts.to_dict("list") == {"F": [5, 7, 9]}
 
 
 @pytest.mark.parametrize("label", ["Total", "Grand Total", "SUM", "Summe"])
@@ -242,6 +254,8 @@ def test_slips_in_the_metadata_are_named():
         ("\n \n", METADATA, "is empty"),
         (b"\x89PNG\r\n\x1a\n\0\0", METADATA, "neither text nor a known format"),
         (gzip.compress(COUNTS.encode())[:-12], METADATA, "Cannot read"),
+        (TALL.replace("40", "x").replace("5", "y"), METADATA, "samples 'S2' hold text"),
+        ("No" + numbered(COUNTS), METADATA, "not abundances .'No'"),
         (METADATA, COUNTS, "second argument"),
     ],
 )

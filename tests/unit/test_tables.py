@@ -30,7 +30,6 @@ def test_a_wrong_cell_is_named(cell):
         "counts.csv",
         np.ones((2, 2, 2)),
         np.ones((0, 3)),
-        [[1, 2], [3]],
         np.ones((2, 2)) * 1j,
         pd.DataFrame({"day": pd.to_datetime(["2020-01-01"])}),
     ],

@@ -35,8 +35,19 @@ def _without_metadata_columns(table: Table, metadata: pd.DataFrame | None) -> Ta
             "describes the samples in the metadata, which is the second argument; those that are also in the "
             "table are then left out of it."
         )
-    shared = np.array([str(taxon).casefold() in headings for taxon in table.columns.tolist()])
+    shared = np.array([str(taxon).casefold() in headings for taxon in table.columns.tolist()], dtype=bool)
     return table.keeping("taxon", ~shared, dropped_rows("taxon", [*texts, *table.columns[shared]], _METADATA))
+
+
+def _check_not_overlooked(table: Table, unmeasured: pd.Index) -> None:
+    """Samples that seem to be missing may have been taken for a heading, or for a description of the taxa."""
+    if table.corner in unmeasured and not names_ids(table.corner):
+        raise InputError(f"{table.name} starts with the sample {table.corner!r}. It needs a header and IDs.")
+    if table.column_notes is not None and len(lost := unmeasured.intersection(table.column_notes.columns)):
+        raise InputError(
+            f"In {table.name}, the samples {name_some(lost)} hold text, or are named like a column of a "
+            "taxonomy. Give them numbers, or other names."
+        )
 
 
 def _check_values(table: Table) -> None:
@@ -60,6 +71,7 @@ def _with_taxonomy(table: Table, source: Source, decimal: str | None) -> Table:
         if len(absent := table.columns.difference(notes.index, sort=False)):
             warn([f"These taxa are not in the taxonomy: {name_some(absent)}."])
     elif notes is not None:
+        check_unique(notes.columns, "columns of the table")
         notes = notes[notes.index.isin(table.columns)]
     return replace(table, column_notes=ranked_taxonomy(notes, table.columns))
 
@@ -83,17 +95,14 @@ def assemble(
     described, unmeasured = None, pd.Index([])
     if metadata is not None:
         described, unmeasured = find_ids(metadata, [table.rows], "metadata").describing(table.rows, decimal)
-        if table.corner in unmeasured and not names_ids(table.corner):
-            raise InputError(
-                f"{table.name} starts with the sample {table.corner!r}. It needs a header and IDs."
-            )
+        _check_not_overlooked(table, unmeasured)
     table = _without_metadata_columns(table, described)
     _check_values(table)
     set_aside = pd.concat(table.dropped)
     if described is None and not table.mixed:
         described = table.row_notes
     if described is not None:
-        table = table.keeping("sample", *join_samples(table.rows, described.index.append(unmeasured)))
+        table = table.keeping("sample", *join_samples(table.rows, pd.Index([*described.index, *unmeasured])))
     warn([f"{name!r} is {reason}, and was left out." for _, name, reason in set_aside.head().to_numpy()])
 
     parents = stacked_parents(table)
@@ -124,7 +133,7 @@ def assemble(
         counts,
         None if described is None else described.loc[table.rows].rename_axis("sample_id"),
         taxonomy=table.column_notes,
-        depth=depth[deep],
+        depth=depths[deep],
         proportions=proportions or None,
     )
     return study._changed(dropped=pd.concat(table.dropped, ignore_index=True))

@@ -10,7 +10,7 @@ from rbridge.core.errors import InputError
 from rbridge.data.readers import limits
 from rbridge.data.readers.columns import typed_columns
 from rbridge.data.readers.sheet import sheet_of
-from rbridge.data.readers.table import Table
+from rbridge.data.readers.table import Table, sparse_values
 
 
 def _text(value: Any) -> str:
@@ -30,11 +30,9 @@ def _notes(table: Any, axis: str, ids: pd.Index, name: str) -> pd.DataFrame | No
 
 
 def biom_table(table: Any, name: str) -> Table:
-    from scipy.sparse import csr_array
-
     taxa, samples = (pd.Index(table.ids(axis=axis).tolist()) for axis in ("observation", "sample"))
     notes = _notes(table, "observation", taxa, name), _notes(table, "sample", samples, name)
-    return Table(name, csr_array(table.matrix_data), taxa, samples, *notes, samples="columns")
+    return Table(name, sparse_values(table.matrix_data, name), taxa, samples, *notes, samples="columns")
 
 
 def read_json(data: bytes, name: str) -> Table:
@@ -48,6 +46,7 @@ def read_json(data: bytes, name: str) -> Table:
 def read_hdf5(data: bytes, name: str) -> Table:
     import biom
     import h5py
+    from scipy.sparse import csc_array
 
     with h5py.File(BytesIO(data)) as file:
         if "observation/matrix" not in file:
@@ -58,4 +57,6 @@ def read_hdf5(data: bytes, name: str) -> Table:
         sizes: list[int] = []
         file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
         limits.check_bytes(sum(sizes), name)
+        parts = tuple(file[f"sample/matrix/{part}"][:] for part in ("data", "indices", "indptr"))
+        csc_array(parts, shape=tuple(file.attrs["shape"])).check_format()  # biom would crash on bad indices
         return biom_table(biom.Table.from_hdf5(file), name)

@@ -61,6 +61,10 @@ def typed_columns(sheet: Sheet, id_column: int, decimal: str | None) -> pd.DataF
             if numeric[at]:
                 levels = sorted(set(columns[heading].dropna()), key=lambda text: (len(text), text))
                 columns[heading] = pd.Series(pd.Categorical(columns[heading], levels))
+        elif numeric[at] and len(column.marks_shown(used)) == 2:
+            messages.append(
+                f"{sheet.name} mixes decimal points and commas in {heading!r}, so that column stays text."
+            )
         elif numeric[at] and (declared == "numeric" or not _holds_codes(sheet, heading, used)):
             values = column.values(used, mark)[codes[:, at]]
             whole = np.array_equal(values, values.round()) and np.abs(values).max() < 2**53

@@ -15,13 +15,21 @@ from rbridge.data.readers.sheet import Sheet, make_sheet
 _SAMPLE = 30  # rows, and cells of each, that the separator is judged by
 
 
+def _lines(text: bytes, separator: str) -> Iterator[str]:
+    for line in TextIOWrapper(BytesIO(text), "utf-8", newline=""):  # StringIO takes four bytes a character
+        if len(line) > limits.MAX_LABELS:
+            limits.check_labels(line.count(separator), "The text")
+        yield line
+
+
 def _reader(text: bytes, separator: str, *, strict: bool) -> Any:
-    lines = TextIOWrapper(BytesIO(text), "utf-8", newline="")  # StringIO would take four bytes a character
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return csv.reader(_lines(text, separator), delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _merit(text: bytes, separator: str) -> tuple[int, int]:
     """How many rows split alike, then how many numbers result. Lineages split too, but unlike the header."""
+    if separator.encode() not in text:
+        return -1, 0
     try:
         records = (row for row in _reader(text, separator, strict=False) if row and row[0][:2] != "# ")
         rows = list(islice(records, _SAMPLE))
@@ -55,5 +63,6 @@ def read_delimited(data: bytes, name: str) -> Sheet:
         raise InputError(f"{name} is neither text nor a known format: line {line} holds a NUL byte.")
     limits.check_labels(text.count(b"\n") or text.count(b"\r"), name)
     separator = max("\t;, ", key=lambda candidate: _merit(text, candidate))
-    limits.check_cells(text.count(separator.encode()), name)
+    if len(text) > limits.MAX_CELLS:
+        limits.check_cells(text.count(separator.encode()), name)
     return make_sheet(_rows(text, separator, name), name, separator)

@@ -9,6 +9,7 @@ _KINDS = re.compile(
     r"""(?P<sample> samples?(ids?|names?)? )
     | (?P<taxon> (z?otu|asv|feature|taxon|taxa|clade)s?(ids?|names?|num|number)? | representativesequence )
     | (?P<id> id )
+    | (?P<source> (patient|subject|participant|run|specimen)(id)? | name )
     | (?P<remark> remarks? | notes? | comments? )
     | (?P<total> (grand|sub|row|col|column)?(total|sum)s?(reads|counts?|abundance)? | mean | average
         | (read|sequencing)?depth | lib(rary)?size | summe | gesamt(summe|ergebnis)? | somme | totale | suma )
@@ -35,6 +36,10 @@ def names_taxa(heading: object) -> bool:
 
 def names_ids(heading: object) -> bool:
     return _kind(heading) in ("sample", "taxon", "id")
+
+
+def may_head_ids(heading: object) -> bool:
+    return names_ids(heading) or _kind(heading) == "source"
 
 
 def describes_taxa(heading: object) -> bool:

@@ -24,6 +24,11 @@ def is_row_numbers(heading: Any, column: pd.Series) -> bool:
     return bool(column.astype(str).str.fullmatch(r"0|[1-9]\d*").all())
 
 
+def _counts_up(column: pd.Series) -> bool:
+    texts = list(map(str, column))
+    return any(texts == list(map(str, range(start, start + len(texts)))) for start in (0, 1))
+
+
 def split_columns(
     header: Sequence[Any], is_text: np.ndarray, column: Callable[[int], pd.Series], name: str
 ) -> tuple[int, np.ndarray]:
@@ -31,23 +36,23 @@ def split_columns(
     named = [at for at, heading in enumerate(header) if names_ids(heading)]
     notes = is_text | [describes_taxa(heading) for heading in header]
     texts = [int(at) for at in np.flatnonzero(is_text) if not describes_taxa(header[at])]
-    numbered = is_row_numbers(header[0], column(0))
-    first = [] if numbered else [0]
-    doubtful = not named and not numbered and not notes[0] and len(header) - 1 in texts
-    if doubtful and column(0).is_unique and column(len(header) - 1).is_unique:
-        raise InputError(
-            f"The IDs of {name} may be in column {header[0]!r} or {header[-1]!r}. Head the right one "
-            "sample_id or taxon_id."
-        )
+    unnamed = is_row_numbers(header[0], column(0))
     if named:
         candidates = named
-    elif notes[0]:
+    elif is_text[0]:
         candidates = [0, *texts] if describes_taxa(header[0]) else [0]
+    elif unnamed:
+        candidates = [1, 0] if _counts_up(column(0)) and is_text[1:2].any() else [0]
     else:
-        candidates = [*first, *texts, *(np.flatnonzero(is_text).tolist() if numbered else []), 0]
+        candidates = [0, *texts]
+        if len(header) - 1 in texts and column(0).is_unique and column(len(header) - 1).is_unique:
+            raise InputError(
+                f"The IDs of {name} may be in column {header[0]!r} or {header[-1]!r}. Head the right one "
+                "sample_id or taxon_id."
+            )
     at = next((at for at in candidates if column(at).is_unique), candidates[0])
     notes[[at, *named]] = True
-    notes[0] |= numbered
+    notes[0] |= unnamed or (at == 1 and len(header) > 2 and _counts_up(column(0)))
     return at, ~notes
 
 
@@ -95,7 +100,8 @@ def sheet_table(sheet: Sheet, decimal: str | None) -> Table:
     if "" in columns:
         position = np.flatnonzero(numeric)[columns.index("")] + 1
         raise InputError(f"Column {position} of {sheet.name} has no heading. Give it one, or delete it.")
-    notes = sheet.frame(i for i in np.flatnonzero(~numeric) if i != at and header[i] and not is_mothur)
+    described = [i for i in np.flatnonzero(~numeric) if header[i] and (i != at or rank_called(header[i]))]
+    notes = sheet.frame([] if is_mothur else described)
     rows = _labels(sheet, at, notes)
     measured = numeric & [not names_total(heading) for heading in header]  # totals may be blank or formulas
     cells = sheet.part(np.array([not names_total(row) for row in rows]), np.flatnonzero(measured))

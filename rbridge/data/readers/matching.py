@@ -73,41 +73,50 @@ def _no_match(what: str, ids: pd.Index, sides: Sequence[pd.Index]) -> InputError
     )
 
 
+def _as_frame(source: Sheet | pd.DataFrame) -> pd.DataFrame:
+    return source.frame(range(len(source.header))) if isinstance(source, Sheet) else source
+
+
+def _likely_ids(frame: pd.DataFrame, has_index: bool, by_number: bool) -> list[list[int | None]]:
+    """Columns, or None for the index, in tiers from the likeliest to hold the IDs."""
+    named: list[int | None] = [at for at, heading in enumerate(frame.columns) if names_ids(heading)]
+    if not has_index:
+        return [named, [] if is_row_numbers(frame.columns[0], frame.iloc[:, 0]) else [0]]
+    if frame.index.name is None and frame.index.dtype.kind == "i":  # perhaps only row numbers
+        return [named, [None] if by_number else []]
+    return [[None], named]
+
+
 def find_ids(source: Sheet | pd.DataFrame, sides: Sequence[pd.Index], what: str) -> Notes:
     """Take as IDs the likeliest column that holds labels from one of the table's sides."""
-    if isinstance(source, Sheet):
-        source = source.part()
-        source.header = [
-            heading or f"column {at + 1}" if at else heading for at, heading in enumerate(source.header)
-        ]
-    frame = source.frame(range(len(source.header))) if isinstance(source, Sheet) else source
+    frame, has_index = _as_frame(source), isinstance(source, pd.DataFrame)
     check_unique(frame.columns, f"columns of the {what}")
-    columns = {at: frame.iloc[:, at] for at in range(frame.shape[1])}
-    numbered = bool(columns) and is_row_numbers(frame.columns[0], columns[0])
-    index: list[int | None] = [] if isinstance(source, Sheet) else [None]
-    numbers_only = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index.dtype)
-    by_number = not is_positional(frame.index) or any(side.dtype.kind == "i" for side in sides)
-    # An unlikely column may match a few IDs by chance, as ages would the samples 1 to 100.
-    enough = min(len(frame), *map(len, sides)) // 2 + 1
-    tiers: list[tuple[Sequence[int | None], int]] = [
-        ([] if numbers_only else index, 1),
-        ([at for at in columns if names_ids(frame.columns[at])], 1),
-        (index if all(map(is_positional, (frame.index, *sides))) else [], 1),
-        ([0] if columns and not numbered and not index else [], 1),
-        (index if numbers_only and not is_positional(frame.index) else [], 1),
-        ([at for at in columns if at >= numbered and columns[at].nunique() >= enough], enough),
-        ([0] if numbered else index if by_number else [], 1),
-    ]
-    tried = []
-    for candidates, least in tiers:
-        found = [
-            Notes(what, source, _as_text(frame.index if at is None else columns[at]), at) for at in candidates
-        ]
-        matches = [max(_overlap(notes.ids, side) for side in sides) for notes in found]
-        if max(matches, default=0) >= least:
-            return found[int(np.argmax(matches))]
-        tried += found
-    raise _no_match(what, tried[0].ids if tried else frame.index, sides)
+
+    def notes(at: int | None) -> Notes:
+        return Notes(what, source, _as_text(frame.index if at is None else frame.iloc[:, at]), at)
+
+    def matches(candidate: Notes) -> int:
+        return max(_overlap(candidate.ids, side) for side in sides)
+
+    by_number = is_positional(sides[0])
+    likely = [list(map(notes, tier)) for tier in _likely_ids(frame, has_index, by_number) if tier]
+    for tier in likely:
+        if matches(best := max(tier, key=matches)):
+            return best
+    # Other columns may match a few IDs by chance, as ages would the samples 1 to 100.
+    enough = min(len(frame), *map(len, sides)) / 2
+    others = [notes(at) for at in range(frame.shape[1])]
+    if has_index and not (is_positional(frame.index) and all(side.dtype.kind != "i" for side in sides)):
+        others.insert(0, notes(None))
+    found = [other for other in others if matches(other) > enough and other.ids[other.ids != ""].is_unique]
+    if not found:
+        raise _no_match(what, (likely[0] if likely else [*others, notes(None)])[0].ids, sides)
+    if rivals := [other for other in found if not other.ids.equals(found[0].ids)]:
+        raise InputError(
+            f"The IDs of the {what} may be {name_some(found[0].ids, 3)} or {name_some(rivals[0].ids, 3)}. "
+            "Head the right column id."
+        )
+    return found[0]
 
 
 def _guess(table: Table) -> str | None:
@@ -144,7 +153,7 @@ def orientation(table: Table, metadata: Notes | None, taxonomy: Notes | None, de
 
 def own_ids(source: Sheet | pd.DataFrame) -> pd.Index:
     """The IDs of metadata or a taxonomy, where there are no labels to match them with."""
-    frame = source.frame(range(len(source.header))) if isinstance(source, Sheet) else source
+    frame = _as_frame(source)
     named = [at for at, heading in enumerate(frame.columns) if names_ids(heading)]
     if isinstance(source, pd.DataFrame) and not (named and is_positional(frame.index)):
         return frame.index

@@ -6,23 +6,13 @@ import numpy as np
 import pandas as pd
 
 from rbridge.core.errors import InputError
-from rbridge.data.readers import limits
 from rbridge.data.readers.biom import biom_table
-from rbridge.data.readers.headings import describes_taxa, names_ids
+from rbridge.data.readers.headings import describes_taxa, names_ids, names_samples
 from rbridge.data.readers.layout import split_columns
-from rbridge.data.readers.table import Table
+from rbridge.data.readers.table import Table, sparse_values
 from rbridge.data.tables import is_positional, numeric_table
 
 NAME = "The table"
-
-
-def sparse_values(matrix: Any, name: str) -> Any:
-    from scipy.sparse import csr_array
-
-    limits.check_labels(max(matrix.shape), name)
-    if hasattr(matrix, "check_format"):  # SciPy's compiled code trusts the indices
-        matrix.copy().check_format()
-    return csr_array(matrix)
 
 
 def _values(matrix: Any) -> Any:
@@ -43,6 +33,8 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
     """The IDs are the index or, where that only numbers the rows, may be a column."""
     if frame.empty:
         raise InputError(f"{name} is empty: it has {frame.shape[0]} rows and {frame.shape[1]} columns.")
+    if frame.index.nlevels + frame.columns.nlevels > 2:
+        raise InputError(f"{name} has a MultiIndex. Give each sample and taxon one label.")
     is_text = _text_columns(frame)
     numeric = ~is_text & [not describes_taxa(heading) for heading in frame.columns]
     if is_positional(frame.index) and (is_text.any() or any(map(names_ids, frame.columns))):
@@ -58,7 +50,8 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
     else:
         values = numeric_table(numbers, name).to_numpy()
     notes, corner = frame.loc[:, ~numeric], str(frame.index.name or "")
-    return Table(name, values, frame.index, numbers.columns, notes, corner=corner, mixed=True)
+    samples = "columns" if names_samples(frame.columns.name) else None
+    return Table(name, values, frame.index, numbers.columns, notes, None, samples, corner, mixed=True)
 
 
 def memory_table(source: Any) -> Table:

@@ -11,6 +11,7 @@ _MISSING_NUMBER = re.compile(
     r"|not (applicable|available|collected|provided)",
     re.IGNORECASE,
 )
+_PLAIN_FRACTION = re.compile(r"\d+\.\d{4,}(?:[eE][-+]?\d+)?")  # most cells of a table of proportions
 _MAY_BE_NUMBER = re.compile(r"[-+−.,]*\d")
 
 
@@ -30,6 +31,8 @@ def readings(text: str) -> list[float]:
     """The value with a decimal point and with a decimal comma; NaN where that is no number."""
     if text.isdecimal():
         return [float(text)] * 2
+    if _PLAIN_FRACTION.fullmatch(text):
+        return [float(text), math.nan]
     if not _MAY_BE_NUMBER.match(text):
         return [math.nan] * 2
     return [

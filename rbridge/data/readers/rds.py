@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.core.errors import InputError
-from rbridge.data.readers import limits
-from rbridge.data.readers.memory import sparse_values
-from rbridge.data.readers.table import Table
+from rbridge.data.readers.table import Table, sparse_values
 
 
 def _matrix(values: Any, attributes: Mapping[str, Any], name: str) -> pd.DataFrame:
@@ -42,7 +40,6 @@ def _data_frame(columns: Any, attributes: Mapping[str, Any]) -> pd.DataFrame:
 def _sparse(matrix: Any, name: str) -> Table:
     from scipy.sparse import csc_array
 
-    limits.check_labels(max(matrix.Dim), name)
     values = sparse_values(csc_array((matrix.x, matrix.i, matrix.p), shape=tuple(matrix.Dim)), name)
     return Table(name, values, *(pd.Index(axis.tolist()) for axis in matrix.Dimnames))
 

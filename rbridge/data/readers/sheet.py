@@ -19,7 +19,7 @@ import pandas as pd
 
 from rbridge.core.errors import InputError
 from rbridge.data.readers import limits
-from rbridge.data.readers.headings import names_ids
+from rbridge.data.readers.headings import may_head_ids, names_ids
 from rbridge.data.readers.numbers import MARKS, is_missing_number, readings
 
 _HEADER_ROWS = 100  # how far down a header is looked for
@@ -110,7 +110,6 @@ def _encode(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> tuple[np.nd
             limits.check_cells(len(lines) * width, name)
             if len(raw) > limits.MAX_DISTINCT_CELLS:
                 raise InputError(f"{name} has over {limits.MAX_DISTINCT_CELLS:,} different cells, the limit.")
-    limits.check_labels(width, name)
     clean: dict[str, int] = defaultdict(count().__next__)
     cleaned = np.array([clean[unicodedata.normalize("NFC", text.strip())] for text in raw], dtype=np.int32)
     codes = cells = np.frombuffer(flat, dtype=np.int32)
@@ -132,14 +131,14 @@ def _find_header(sheet: Sheet, lengths: np.ndarray) -> int:
     filled, first = (top > 0).sum(axis=1), sheet.texts[top[:, 0]]
     comment = np.array([text.startswith("#") for text in first])
     numeric = sheet.is_number[top[len(top) // 2 :]].mean(axis=0) > 0.5
-    wordy = sheet.is_word[top[:, numeric]].all(axis=1) & numeric.any()
+    wordy = sheet.is_word[top[:, np.flatnonzero(numeric)[:_HEADER_ROWS]]].all(axis=1) & numeric.any()
     gap_below = np.diff(sheet.lines[: len(top)], append=0) > 1
     padded = lengths[: len(top)] > 1
     title = (filled == 1) & (filled.max() > 1) & (top[:, 0] > 0) & (comment | gap_below | padded)
     candidates: list[int] = []
     for row in np.flatnonzero(~title & (2 * filled >= filled.max())):
         ended = bool(candidates) and filled[candidates[-1]] == filled.max() and not comment[candidates[-1]]
-        if names_ids(first[row]) and (wordy[row] or not ended):
+        if may_head_ids(first[row]) and filled[row] >= filled.max() - 1 and (wordy[row] or not ended):
             return int(row)
         if ended:
             break

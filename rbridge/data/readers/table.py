@@ -6,6 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.data.readers import limits
+
+
+def sparse_values(matrix: Any, name: str) -> Any:
+    """Any SciPy sparse matrix as the one kind that a Table holds."""
+    from scipy.sparse import csr_array
+
+    limits.check_labels(max(matrix.shape), name)
+    if hasattr(matrix, "check_format"):  # SciPy's compiled code trusts the indices
+        matrix.copy().check_format()
+    return csr_array(matrix.astype(np.float64, copy=False))
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
