@@ -14,13 +14,13 @@ from rbridge.glmm.native.effects import (
     COVARIANCE,
     DIAGONAL_CHANGE,
     DRIFT,
+    ENTRY_CHANGES,
     MODE,
     PRECISION,
     SCORE,
     SLOPE,
     SPARE,
     SPARE_ENTRIES,
-    ENTRY_CHANGES,
     VARIANCE,
     WEIGHT,
     WEIGHT_ENTRIES,
@@ -119,7 +119,6 @@ def complete_information(
     """Make the information exact, straight after `laplace_loglik` at the same point."""
     levels, entries, by_parameter = effects.levels, effects.entries, effects.by_parameter
     information, size = point.information, model.n_parameters
-    model.completions += 1
     _weigh_second_derivatives(model, table, log_dispersion_at(model, point.parameters))
     sum_information(model, table, scratch)
     for j in range(model.first_sd):

@@ -1,6 +1,6 @@
 """Fitting one design to many responses, or to one in full detail."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,15 +9,12 @@ from rbridge.core.progress import Advance, ignore_progress
 from rbridge.core.threads import count_jobs, map_threads
 from rbridge.glmm.batch import Design, Fits, Status
 from rbridge.glmm.native import limits
-from rbridge.glmm.native.driver import Answers, Problem, fit_responses
+from rbridge.glmm.native.driver import Answers, fit_responses, new_workspace
 from rbridge.glmm.native.effects import DRIFT, MODE, VARIANCE, Effects, new_effects
-from rbridge.glmm.native.layout import MODEL, Model, new_search, new_table
-from rbridge.glmm.native.pattern import analyse
+from rbridge.glmm.native.problem import Part, split
 from rbridge.glmm.native.responses import Responses, prepare
 
 _WORK_PER_CALL = 2e7  # samples × parameters² × responses: a fraction of a second, so that Ctrl-C works
-_SMALL_GROUP = 8
-EVALUATIONS = np.zeros(3)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,78 +29,23 @@ class Fit:
     mode_errors: tuple[np.ndarray, ...]  # with the parameters' uncertainty too, as glmmTMB's `condsd`
 
 
-def new_model(design: Design) -> Model:
-    model = np.zeros(1, MODEL)[0]
-    model["n_conditional"], model["n_coefficients"] = design.conditional.shape[1], design.n_coefficients
-    model["first_sd"], model["n_parameters"] = design.n_parameters - len(design.groups), design.n_parameters
-    model["binomial"], model["inflated"] = design.family == "binomial", design.zero is not None
-    model["truncated"] = design.family.startswith("truncated")
-    model["dispersed"] = design.family.endswith("nbinom2")
-    model["small_groups"] = any(len(codes) < _SMALL_GROUP * (codes.max() + 1) for codes in design.groups)
-    return model
-
-
-def precondition(design: Design) -> Problem:
-    n_samples = len(design.offset)
-    columns = np.empty((1 + design.n_coefficients, n_samples))
-    columns[0] = design.offset
-    inverse_basis = np.eye(design.n_parameters)
-    first = 0
-    for matrix in (design.conditional, design.zero):
-        if matrix is not None:
-            stop = first + matrix.shape[1]
-            orthonormal, triangle = np.linalg.qr(matrix)
-            columns[1 + first : 1 + stop] = orthonormal.T * n_samples**0.5
-            inverse_basis[first:stop, first:stop] = triangle / n_samples**0.5
-            first = stop
-    return Problem(columns, np.linalg.inv(inverse_basis), inverse_basis, columns[1:].mean(axis=1))
-
-
-@dataclass(frozen=True, eq=False)
-class _Part:
-    """An independent factor of the likelihood: a hurdle has two, any other model one."""
-
-    design: Design
-    places: np.ndarray  # of its parameters among the whole model's
-    is_hurdle: bool = False  # fitted as presence, so its coefficients change sign
-
-    @property
-    def sign(self) -> float:
-        return -1.0 if self.is_hurdle else 1.0
-
-
-def _split(design: Design) -> list[_Part]:
-    places = np.arange(design.n_parameters)
-    if design.zero is not None and design.family == "binomial":
-        raise InputError('The native backend has no zero-inflated binomial model. Use backend="r".')
-    if design.zero is None or not design.family.startswith("truncated"):
-        return [_Part(design, places)]
-    is_zero = (places >= design.conditional.shape[1]) & (places < design.n_coefficients)
-    presence = Design(family="binomial", conditional=design.zero, offset=np.zeros(len(design.offset)))
-    return [_Part(replace(design, zero=None), places[~is_zero]), _Part(presence, places[is_zero], True)]
-
-
 def _fit_part(
-    part: _Part, problem: Problem, responses: Responses, start: np.ndarray, restarts: bool, errors: bool
+    part: Part, responses: Responses, start: np.ndarray, restarts: bool, errors: bool
 ) -> tuple[Answers, np.ndarray, Effects | None]:
     """The answers, with the last response's covariance root and random effects."""
-    design, size, n_samples = part.design, part.design.n_parameters, len(part.design.offset)
-    parameters = np.ascontiguousarray(part.sign * start[:, part.places])
-    findings = np.where(responses.usable, 0, limits.NOT_COUNTS)
-    answers = Answers(np.zeros(len(start)), parameters, np.zeros_like(parameters), findings)
-    effects = new_effects(analyse(design.groups), size) if design.groups else None
-    table, order = new_table(n_samples, design.n_coefficients), np.empty(n_samples, np.uint32)
-    root = np.zeros((size, size))
-    model = new_model(design)
-    work = (table, order, effects, new_search(size), np.zeros(size), root)
-    fit_responses(model, problem, responses.counts, answers, *work, bool(restarts), bool(errors))
-    EVALUATIONS[:] += model["evaluations"], model["inner"], model["completions"]
+    parameters = np.ascontiguousarray(start[:, part.places]) * (-1.0 if part.is_hurdle else 1.0)
+    findings = np.where(responses.usable, np.int64(0), limits.NOT_COUNTS)
+    answers = Answers(np.zeros(len(start)), parameters, np.zeros(parameters.shape), findings)
+    effects = new_effects(part.structure, len(part.places)) if part.structure else None
+    model = part.new_model()
+    workspace = new_workspace(model, responses.counts.shape[1])
+    fit_responses(model, part.problem, responses.counts, answers, workspace, effects, restarts, errors)
     if part.is_hurdle:
         np.negative(parameters, out=parameters)
         unbounded = np.flatnonzero(findings == limits.UNBOUNDED_CONDITIONAL)
         has_no_zeros = responses.counts[unbounded].all(axis=1)
         findings[unbounded] = np.where(has_no_zeros, limits.NO_EXCESS_ZEROS, limits.UNBOUNDED_ZERO)
-    return answers, root, effects
+    return answers, workspace.root, effects
 
 
 def _new_answers(n_responses: int, size: int) -> Answers:
@@ -111,7 +53,7 @@ def _new_answers(n_responses: int, size: int) -> Answers:
     return Answers(np.zeros(n_responses), parameters, errors, np.zeros(n_responses, np.int64))
 
 
-def _merge(whole: Answers, rows: slice, part: _Part, answers: Answers) -> None:
+def _merge(whole: Answers, rows: slice, part: Part, answers: Answers) -> None:
     whole.loglik[rows] += answers.loglik
     whole.findings[rows] |= answers.findings
     whole.parameters[rows, part.places] = answers.parameters
@@ -121,8 +63,8 @@ def _merge(whole: Answers, rows: slice, part: _Part, answers: Answers) -> None:
 def _settle(answers: Answers) -> np.ndarray:
     """The statuses. Blanks the numbers of failed fits."""
     status = limits.STATUS_OF[answers.findings]
-    for values in (answers.loglik, answers.parameters, answers.errors):
-        values[status == Status.FAILED] = np.nan
+    failed = status == Status.FAILED.value
+    answers.loglik[failed] = answers.parameters[failed] = answers.errors[failed] = np.nan
     return status
 
 
@@ -153,13 +95,13 @@ def fit_many(
     starts = np.full((n_responses, size), np.nan) if start is None else np.asarray(start, dtype=np.float64)
     if prepared.counts.shape[1] != len(design.offset) or starts.shape != (n_responses, size):
         raise InputError("The responses, the starts and the design do not match in size.")
-    parts = [(part, precondition(part.design)) for part in _split(design)]
+    parts = split(design)
     whole = _new_answers(n_responses, size)
 
     def fit_rows(rows: slice) -> None:
         chunk = prepared[rows]
-        for part, problem in parts:
-            answers, *_ = _fit_part(part, problem, chunk, starts[rows], restarts, standard_errors)
+        for part in parts:
+            answers, *_ = _fit_part(part, chunk, starts[rows], bool(restarts), bool(standard_errors))
             _merge(whole, rows, part, answers)
         advance(len(chunk))
 
@@ -168,13 +110,13 @@ def fit_many(
     height = 1 + int(min(_WORK_PER_CALL / work, n_responses / (1 if threads == 1 else 4 * threads)))
     map_threads(fit_rows, [slice(first, first + height) for first in range(0, n_responses, height)], threads)
     status = _settle(whole)
-    failures = np.flatnonzero(status == Status.FAILED).tolist()
+    troubled = np.flatnonzero(whole.findings >= limits.NOT_HIGHEST).tolist()
     return Fits(
         loglik=whole.loglik,
         parameters=whole.parameters,
         status=status,
         standard_errors=whole.errors if standard_errors else None,
-        warnings={row: limits.describe(whole.findings[row]) for row in failures},
+        warnings={row: limits.describe(whole.findings[row]) for row in troubled},
     )
 
 
@@ -183,16 +125,15 @@ def fit_one(design: Design, response: np.ndarray) -> Fit:
     prepared, size = prepare(np.reshape(response, (1, len(design.offset)))), design.n_parameters
     whole, covariance = _new_answers(1, size), np.zeros((size, size))
     by_level = np.empty((3, 0))
-    for part in _split(design):
-        problem = precondition(part.design)
-        answers, root, effects = _fit_part(part, problem, prepared, np.full((1, size), np.nan), True, True)
+    for part in split(design):
+        answers, root, effects = _fit_part(part, prepared, np.full((1, size), np.nan), True, True)
         _merge(whole, slice(None), part, answers)
         covariance[np.ix_(part.places, part.places)] = root @ root.T
-        if effects is not None:
-            spread = effects.by_parameter[DRIFT].T @ problem.inverse_basis @ root
+        if effects and part.structure:
+            spread = effects.by_parameter[DRIFT].T @ part.problem.inverse_basis @ root
             variances = effects.levels[VARIANCE]
             by_effect = [effects.levels[MODE], variances**0.5, (variances + (spread**2).sum(axis=1)) ** 0.5]
-            by_level = np.array(by_effect)[:, analyse(design.groups).places]
+            by_level = np.array(by_effect)[:, part.structure.places]
     status = Status(_settle(whole)[0])
     at_limit = ~np.isfinite(whole.errors[0])
     covariance[at_limit] = covariance[:, at_limit] = np.nan

@@ -49,9 +49,9 @@ def _find_leverages(model: Model, table: np.ndarray, effects: Effects) -> None:
         covariances[entry] = effects.entries[FACTOR, entry]
     invert(effects.pattern, levels[VARIANCE], covariances, levels[ADJOINT])
     to_samples(model, links, levels[VARIANCE], table[at.LEVERAGE])
-    for pair in range(model.n_parameters - model.first_sd, len(links)):
+    for pair in range(model.n_parameters - model.first_sd, len(links.targets)):
         for i in range(model.n_rows):
-            table[at.LEVERAGE, i] += 2.0 * covariances[links[pair, i]]
+            table[at.LEVERAGE, i] += 2.0 * covariances[links.targets[pair, i]]
 
 
 @inner

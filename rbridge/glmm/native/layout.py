@@ -14,16 +14,17 @@ MODEL = np.dtype(
         ("n_conditional", np.int64),
         ("n_coefficients", np.int64),
         ("first_sd", np.int64),  # the place of the first log group SD among the parameters
+        ("finest_sd", np.int64),  # and of the one with the most groups
         ("n_parameters", np.int64),
         ("n_rows", np.int64),
         ("n_positive", np.int64),
         ("n_large", np.int64),
-        ("inner", np.int64),
-        ("completions", np.int64),
-        ("evaluations", np.int64),
-        ("n_above", np.float64, SMALL_COUNT + 1),  # how many counts exceed 0, 1, ...
+        ("n_above", np.float64, SMALL_COUNT),  # how many counts exceed 0, 1, ...
         ("log_factorials", np.float64),
         ("rounding", np.float64),  # the error to expect in a log-likelihood
+        ("best_loglik", np.float64),  # of the searches that converged
+        ("highest_loglik", np.float64),  # of all searches
+        ("findings", np.int64),  # of the best search
         ("binomial", np.bool_),
         ("truncated", np.bool_),
         ("inflated", np.bool_),
@@ -61,7 +62,7 @@ MODEL = np.dtype(
     D_EEA,
     FIXED_PREDICTOR,
     LEVERAGE,  # the conditional variance of the sample's random effects
-    ADJOINT,
+    ADJOINT,  # the sum of their adjoints
     SUMS,  # one row for each second derivative
 ) = range(26)
 OFFSET = SUMS + 6

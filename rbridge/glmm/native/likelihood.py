@@ -19,37 +19,50 @@ def _padded(n_rows: int) -> int:
 
 
 @inner
+def _summarise_counts(model: Model, table: np.ndarray, counts: np.ndarray, order: np.ndarray) -> None:
+    n_positive, n_large, total = model.n_positive, 0, 0.0
+    for i in range(model.n_rows):
+        table[at.COUNT, i] = 1.0 if i < n_positive else 0.0
+    for i in range(0 if model.binomial else n_positive):
+        count = table[at.COUNT, i] = counts[order[i]]
+        table[at.LARGE, uint64(n_large)] = count - SMALL_COUNT
+        n_large += count > SMALL_COUNT
+        total += count
+    for j in range(1, SMALL_COUNT):
+        n_above = 0.0
+        for i in range(0 if model.binomial else n_positive):
+            n_above += 1.0 if table[at.COUNT, i] > j else 0.0
+        model.n_above[j] = n_above
+    model.n_large, model.rounding = n_large, 1e-10 + 3e-14 * total
+    model.log_factorials = gamma_terms(model, table, 1.0)[0]
+
+
+@inner
 def load_response(
-    model: Model, table: np.ndarray, counts: np.ndarray, columns: np.ndarray, order: np.ndarray
+    model: Model,
+    table: np.ndarray,
+    counts: np.ndarray,
+    columns: np.ndarray,
+    samples: np.ndarray,
+    order: np.ndarray,
 ) -> None:
     """Copy the samples into the table, positive ones first. `columns` is the offset, then the design."""
     n_samples = len(counts)
     n_positive, last = 0, n_samples - 1
-    for i in range(n_samples):  # writing both ends spares a branch that cannot be predicted
-        order[uint64(n_positive)] = order[uint64(last)] = i
-        n_positive += counts[i] > 0.0
-        last -= counts[i] <= 0.0
+    for sample in samples:  # writing both ends spares a branch that cannot be predicted
+        order[uint64(n_positive)] = order[uint64(last)] = sample
+        positive = counts[sample] > 0.0
+        n_positive += positive
+        last -= 1 - positive
     n_rows = n_positive if model.truncated else n_samples
     model.n_rows, model.n_positive = n_rows, n_positive
     for row in range(len(columns)):
         for i in range(n_rows):
             table[at.OFFSET + row, i] = columns[row, order[i]]
-    for row in range(at.D_E, at.D_EEA + 1):
+    for row in range(at.D_E, at.D_AA + 1):
         for i in range(uint64(n_rows), uint64(_padded(n_rows))):
             table[row, i] = 0.0
-    n_large, total = 0, 0.0
-    for i in range(n_rows):
-        count = table[at.COUNT, i] = (1.0 if i < n_positive else 0.0) if model.binomial else counts[order[i]]
-        table[at.LARGE, uint64(n_large)] = count - SMALL_COUNT
-        n_large += count > SMALL_COUNT
-        total += count
-    model.n_large, model.rounding = n_large, 1e-10 + 3e-14 * total
-    for j in range(1, SMALL_COUNT):
-        n_above = 0.0
-        for i in range(n_positive):
-            n_above += 1.0 if table[at.COUNT, i] > j else 0.0
-        model.n_above[j] = n_above
-    model.log_factorials = gamma_terms(model, table, 1.0)[0]
+    _summarise_counts(model, table, counts, order)
     if model.inflated:
         for row in (at.STRUCTURAL, at.D_EZ, at.D_ZA, at.D_EEZ):
             for i in range(n_positive):
@@ -62,13 +75,13 @@ def log_dispersion_at(model: Model, parameters: np.ndarray) -> float:
 
 
 @inner
-def _combine(
-    table: np.ndarray, n_rows: int, parameters: np.ndarray, first: int, stop: int, target: int
-) -> None:
-    """Add the design's columns, times their coefficients, to a row."""
+def add_columns(model: Model, table: np.ndarray, parameters: np.ndarray, zero_part: bool) -> None:
+    """Add one part's columns, times their coefficients, to its predictor."""
+    first, stop = (model.n_conditional, model.n_coefficients) if zero_part else (0, model.n_conditional)
+    target = at.ZERO_PREDICTOR if zero_part else at.PREDICTOR
     for j in range(first, stop, 2):
         one, other = parameters[j], parameters[j + 1] if j + 1 < stop else 0.0
-        for i in range(_padded(n_rows)):
+        for i in range(_padded(model.n_rows)):
             table[target, i] += one * table[at.COLUMNS + j, i] + other * table[at.COLUMNS + j + 1, i]
 
 
@@ -77,9 +90,8 @@ def set_predictors(model: Model, table: np.ndarray, parameters: np.ndarray) -> N
     for i in range(_padded(model.n_rows)):
         table[at.PREDICTOR, i] = table[at.OFFSET, i]
         table[at.ZERO_PREDICTOR, i] = 0.0
-    split, stop = model.n_conditional, model.n_coefficients
-    _combine(table, model.n_rows, parameters, np.int64(0), split, np.int64(at.PREDICTOR))
-    _combine(table, model.n_rows, parameters, split, stop, np.int64(at.ZERO_PREDICTOR))
+    for zero_part in (False, True):
+        add_columns(model, table, parameters, zero_part)
 
 
 @inner

@@ -18,9 +18,10 @@ from rbridge.glmm.native.steps import dot, factorise, solve_lower
     NO_GROUP_VARIANCE,
     UNBOUNDED_CONDITIONAL,
     UNBOUNDED_ZERO,
+    NOT_HIGHEST,
     NOT_CONVERGED,
     NOT_COUNTS,
-) = (1 << bit for bit in range(8))
+) = (1 << bit for bit in range(9))
 
 _MEANINGS = {
     NO_OVERDISPERSION: (Status.BOUNDARY, "the counts show no overdispersion"),
@@ -29,6 +30,7 @@ _MEANINGS = {
     NO_GROUP_VARIANCE: (Status.BOUNDARY, "a random intercept has no variance"),
     UNBOUNDED_CONDITIONAL: (Status.SEPARATED, "a coefficient of the conditional part is unbounded"),
     UNBOUNDED_ZERO: (Status.SEPARATED, "a coefficient of the zero part is unbounded"),
+    NOT_HIGHEST: (Status.OK, "this is a local optimum: a search that did not converge went higher"),
     NOT_CONVERGED: (Status.FAILED, "the optimiser did not converge"),
     NOT_COUNTS: (Status.FAILED, "the response holds values that are not counts"),
 }

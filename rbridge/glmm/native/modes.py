@@ -95,7 +95,6 @@ def find_modes(model: Model, table: np.ndarray, effects: Effects, log_dispersion
     size = levels.shape[1]
     best = -np.inf
     for _ in range(_ITERATIONS):
-        model.inner += 1
         to_samples(model, effects.links, levels[MODE], table[at.PREDICTOR])
         for i in range(model.n_rows):
             table[at.PREDICTOR, i] += table[at.FIXED_PREDICTOR, i]

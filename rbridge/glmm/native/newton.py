@@ -26,7 +26,6 @@ _NEAR = 10.0  # further from the top than this decrement, an approximate informa
 
 @inner
 def evaluate(model: Model, table: np.ndarray, effects: Effects | None, point: Point) -> float:
-    model.evaluations += 1
     if effects is None:
         return fixed_loglik(model, table, point)
     return laplace_loglik(model, table, effects, point)
@@ -38,7 +37,7 @@ def _rest_at_limits(model: Model, point: Point) -> None:
     for j in range(model.n_coefficients, model.n_parameters):
         curvature = point.information[j, j]
         if curvature < 1e-4 and point.gradient[j] ** 2 < 0.5 * _TOLERANCE * curvature:
-            point.gradient[j] = 0.0
+            point.gradient[j] *= 1e-6
 
 
 @inner
@@ -54,8 +53,13 @@ def _stride(step: np.ndarray, last_step: np.ndarray, decrement: float, last_stri
 
 
 @inner
-def maximise(model: Model, table: np.ndarray, effects: Effects | None, search: Search) -> tuple[float, bool]:
-    """Climb from the current parameters. Returns the log-likelihood, and whether the search converged."""
+def maximise(
+    model: Model, table: np.ndarray, effects: Effects | None, search: Search, rival: float
+) -> tuple[float, float, bool]:
+    """Climb from the current parameters, and give up once a `rival` log-likelihood is out of reach.
+
+    Returns the first and the last log-likelihood, and whether the search converged.
+    """
     current, trial, factor, step, last_step = search
     parameters, gradient, information = current
     size = model.n_parameters
@@ -63,7 +67,7 @@ def maximise(model: Model, table: np.ndarray, effects: Effects | None, search: S
         effects.anchor[-1] = -np.inf
     for j in range(size):
         last_step[j] = 0.0
-    value = evaluate(model, table, effects, current)
+    first = value = evaluate(model, table, effects, current)
     radius, decrement, stride = _FIRST_RADIUS, np.inf, 1.0
     exact, fresh = effects is None, True
     for iteration in range(_ITERATIONS if math.isfinite(value) else 0):
@@ -80,16 +84,18 @@ def maximise(model: Model, table: np.ndarray, effects: Effects | None, search: S
         if definite and length < 0.05 and decrement * (length if exact else length + 0.1) < _TOLERANCE:
             for j in range(size):  # so near the top, the quadratic model is as good as an evaluation
                 parameters[j] += step[j]
-            return value + 0.5 * decrement, True
+            return first, value + 0.5 * decrement, True
         if decrement < (_TOLERANCE if definite else 1e-3 * _TOLERANCE):
-            return value, True
+            return first, value, True
+        if definite and value + decrement * (5.0 + decrement) < rival:
+            return first, value, False
         stride = _stride(step, last_step, decrement, stride)
         limited = length > radius
         if limited:
             shorten(information, gradient, radius, factor, step)
             length, stride = radius, 1.0
         expected = dot(gradient, step)
-        if not expected > 1e-5 * _TOLERANCE:
+        if not expected > 1e-5 * _TOLERANCE or radius < 1e-3:
             decrement = decrement if radius < 1.0 else expected
             break
         for j in range(size):
@@ -111,4 +117,4 @@ def maximise(model: Model, table: np.ndarray, effects: Effects | None, search: S
                 last_step[j] = 0.0
         else:
             radius = 0.3 * length
-    return value, decrement < 1e-4 + model.rounding
+    return first, value, decrement < 1e-4 + model.rounding

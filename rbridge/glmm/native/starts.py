@@ -7,7 +7,7 @@ import numpy as np
 from rbridge.core.jit import inner
 from rbridge.core.vectormath import exp
 from rbridge.glmm.native import layout as at
-from rbridge.glmm.native.layout import Model
+from rbridge.glmm.native.layout import Model, Point
 
 _LOG_SD = -0.7
 
@@ -44,12 +44,24 @@ def moment_start(
 
 
 @inner
-def release(model: Model, parameters: np.ndarray) -> bool:
-    """Bring a vanished overdispersion or group variance back to where the likelihood has a slope."""
+def spread_start(model: Model, table: np.ndarray, constant: np.ndarray, parameters: np.ndarray) -> None:
+    """A large group variance and little overdispersion: with small groups, either can stand in for the other."""
+    moment_start(model, table, constant, 0.5, parameters)
+    for j in range(model.n_conditional):
+        parameters[j] -= 2.0 * constant[j]
+    parameters[model.n_coefficients], parameters[model.finest_sd] = 0.5, 1.1
+
+
+@inner
+def release(model: Model, point: Point, always: bool) -> bool:
+    """Bring a vanished overdispersion or group variance back to where the likelihood has a slope.
+
+    Unless `always`, one stays where the slope is still clear and leads outwards.
+    """
     moved = False
     for j in range(model.n_coefficients, model.n_parameters):
-        if j < model.first_sd and parameters[j] > 8.0:
-            parameters[j], moved = 3.0, True
-        elif j >= model.first_sd and parameters[j] < -4.0:
-            parameters[j], moved = _LOG_SD, True
+        outwards, inside = (1.0, 3.0) if j < model.first_sd else (-2.0, _LOG_SD)
+        depth = outwards * point.parameters[j]
+        if depth > 8.0 and (always or depth > 24.0 or outwards * point.gradient[j] < 0.0):
+            point.parameters[j], moved = inside, True
     return moved

@@ -1,0 +1,95 @@
+"""A design as the kernels take it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rbridge.core.errors import InputError
+from rbridge.glmm.batch import Design
+from rbridge.glmm.native.layout import MODEL, Model
+from rbridge.glmm.native.pattern import Structure, analyse
+
+_SMALL_GROUP = 8  # samples, on average
+
+
+class Problem(NamedTuple):
+    """A design in coordinates where each part's columns are orthogonal, with mean square 1."""
+
+    columns: np.ndarray  # the offset, then the design's columns, as rows
+    basis: np.ndarray  # takes parameters back to the caller's coordinates
+    inverse_basis: np.ndarray
+    constant: np.ndarray  # the coefficients that come nearest to a predictor of 1
+    samples: np.ndarray  # the order to take them in
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """An independent factor of the likelihood: a hurdle has two, any other model one."""
+
+    design: Design
+    problem: Problem
+    structure: Structure | None
+    places: np.ndarray  # of its parameters among the whole model's
+    is_hurdle: bool  # fitted as presence, so its coefficients change sign
+
+    def new_model(self) -> Model:
+        design, model = self.design, np.zeros(1, MODEL)[0]
+        first_sd = design.n_parameters - len(design.groups)
+        model["n_conditional"], model["n_coefficients"] = design.conditional.shape[1], design.n_coefficients
+        model["first_sd"], model["n_parameters"] = first_sd, design.n_parameters
+        model["binomial"], model["inflated"] = design.family == "binomial", design.zero is not None
+        model["truncated"] = design.family.startswith("truncated")
+        model["dispersed"] = design.family.endswith("nbinom2")
+        if self.structure:
+            n_levels = np.bincount(self.structure.factors)
+            model["finest_sd"] = first_sd + n_levels.argmax()
+            model["small_groups"] = len(design.offset) < _SMALL_GROUP * n_levels.max()
+        return model
+
+
+def _precondition(design: Design) -> Problem:
+    n_samples = len(design.offset)
+    columns = np.empty((1 + design.n_coefficients, n_samples))
+    columns[0] = design.offset
+    inverse_basis = np.eye(design.n_parameters)
+    first = 0
+    for matrix in (design.conditional, design.zero):
+        if matrix is not None:
+            stop = first + matrix.shape[1]
+            orthonormal, triangle = np.linalg.qr(matrix)
+            if (
+                len(triangle) < stop - first
+                or not (abs(triangle.diagonal()) > 1e-13 * abs(triangle).sum(0)).all()
+            ):
+                raise InputError("A model matrix must be finite and of full rank.")
+            columns[1 + first : 1 + stop] = orthonormal.T * n_samples**0.5
+            inverse_basis[first:stop, first:stop] = triangle / n_samples**0.5
+            first = stop
+    # Sums over a group are quickest when its samples are side by side.
+    samples = np.lexsort(sorted(design.groups, key=np.max)[::-1]) if design.groups else np.arange(n_samples)
+    constant = columns[1:].sum(axis=1) / n_samples
+    return Problem(columns, np.linalg.inv(inverse_basis), inverse_basis, constant, samples.astype(np.uint32))
+
+
+def _new_part(design: Design, places: np.ndarray, is_hurdle: bool = False) -> Part:
+    return Part(
+        design, _precondition(design), analyse(design.groups) if design.groups else None, places, is_hurdle
+    )
+
+
+def split(design: Design) -> list[Part]:
+    if design.zero is not None and design.family == "binomial":
+        raise InputError('The native backend has no zero-inflated binomial model. Use backend="r".')
+    n_samples = len(design.offset)
+    if any(len(codes) != n_samples or codes.min() < 0 for codes in design.groups):
+        raise InputError("Each random intercept needs a level code, from 0, for each sample.")
+    places = np.arange(design.n_parameters)
+    if design.zero is None or not design.family.startswith("truncated"):
+        return [_new_part(design, places)]
+    is_zero = (places >= design.conditional.shape[1]) & (places < design.n_coefficients)
+    presence = Design(family="binomial", conditional=design.zero, offset=np.zeros(n_samples))
+    return [
+        _new_part(replace(design, zero=None), places[~is_zero]),
+        _new_part(presence, places[is_zero], True),
+    ]
