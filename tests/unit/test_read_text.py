@@ -146,6 +146,11 @@ def test_row_numbers_are_not_taken_for_numeric_ids():
         read(counts, metadata.replace("id", "tube"))
 
 
+def test_ages_are_not_taken_for_numeric_ids():
+    study = read("sample,a,b\n1,5,6\n2,7,8\n3,1,2\n", "age,tube\n2,1\n20,2\n30,3\n")
+    assert study.metadata["age"].to_dict() == {"1": 2, "2": 20, "3": 30}
+
+
 def test_numeric_taxa_without_a_heading_are_not_row_numbers():
     study = read(",S1,S2,S3,taxonomy\n811,1,2,3,k__B;p__x\n52,4,5,6,k__B;p__y\n")
     assert study.taxonomy["Phylum"].to_dict() == {"811": "x", "52": "y"}

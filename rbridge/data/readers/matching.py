@@ -16,7 +16,6 @@ from rbridge.data.readers.table import Table
 from rbridge.data.tables import check_unique, is_positional
 
 _TAXON_LABEL = re.compile(r"[a-z]__|.*[;|].*[;|]|[ACGT]{40}|[0-9a-f]{32}$|(?i:z?otu|asv|denovo)[-_ ]?\d+$")
-_ASK = 'Say where the samples are, with samples="rows" or samples="columns".'
 
 
 def _as_text(labels: pd.Index | pd.Series) -> pd.Index:
@@ -100,16 +99,17 @@ def find_ids(source: Sheet | pd.DataFrame, sides: Sequence[pd.Index], what: str)
 
     by_number = is_positional(sides[0])
     likely = [list(map(notes, tier)) for tier in _likely_ids(frame, has_index, by_number) if tier]
-    for tier in likely:
-        if matches(best := max(tier, key=matches)):
-            return best
-    # Other columns may match a few IDs by chance, as ages would the samples 1 to 100.
+    matching = [best for tier in likely if matches(best := max(tier, key=matches))]
+    # A column not headed as IDs may match a few by chance, as ages would the samples 1 to 100.
     enough = min(len(frame), *map(len, sides)) / 2
+    for best in matching:
+        if best.id_column is None or names_ids(frame.columns[best.id_column]) or matches(best) > enough:
+            return best
     others = [notes(at) for at in range(frame.shape[1])]
     if has_index and not (is_positional(frame.index) and all(side.dtype.kind != "i" for side in sides)):
         others.insert(0, notes(None))
     found = [other for other in others if matches(other) > enough and other.ids[other.ids != ""].is_unique]
-    if not found:
+    if not (found := found or matching):
         raise _no_match(what, (likely[0] if likely else [*others, notes(None)])[0].ids, sides)
     if rivals := [other for other in found if not other.ids.equals(found[0].ids)]:
         raise InputError(
@@ -147,7 +147,8 @@ def orientation(table: Table, metadata: Notes | None, taxonomy: Notes | None, de
     cause = "Nothing tells" if metadata is None else "The metadata's IDs are on both sides, so nothing tells"
     raise InputError(
         f"{cause} whether the samples of {table.name} are its rows ({name_some(table.rows, 2)}) or its "
-        f"columns ({name_some(table.columns, 2)}). {_ASK}"
+        f"columns ({name_some(table.columns, 2)}). Say which, with "
+        'samples="rows" or samples="columns".'
     )
 
 
