@@ -9,13 +9,22 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "coda.lassos": ["clr_lasso", "coda_lasso"],
+    "coda.selbal": ["selbal", "selbal_cv"],
+    "coda.signature": ["Signature", "compare_signatures"],
     "core.errors": ["InputError", "RBridgeError", "RBridgeWarning", "RError", "RUnavailableError"],
     "data.dataset": ["Dataset"],
     "data.read": ["read"],
+    "glmm.fit": ["glmmtmb"],
+    "glmm.likelihood_ratio": ["LikelihoodRatioTest", "lrt"],
+    "glmm.result": ["GlmmFit"],
+    "data.zeros": ["replace_zeros"],
     "lasso.api": ["cv_glmnet", "glmnet"],
     "lasso.results": ["GlmnetCV", "GlmnetPath"],
     "screening.api": ["screen"],
     "screening.result": ["ScreenResult"],
+    "validation.api": ["compare", "crosscheck"],
+    "validation.report": ["Comparison"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -10,6 +10,7 @@ from rbridge.core.errors import RError
 from rbridge.core.progress import Advance, ignore_progress
 from rbridge.data.formula import independent_columns
 from rbridge.glmm.batch import Design, Fits, Status
+from rbridge.glmm.families import FAMILIES
 from rbridge.glmm.status import NEGLIGIBLE_SD, Limits, find_limits
 from rbridge.r.script import Script
 
@@ -41,7 +42,7 @@ def _limits(design: Design, response: np.ndarray, parameters: np.ndarray) -> Lim
             else np.exp(-design.zero @ parameters[n_conditional : design.n_coefficients])
         )
         return find_limits(
-            design.family,
+            FAMILIES[design.family],
             np.minimum(response, 1) if is_binomial else response,
             conditional=design.conditional,
             mean=1 / (1 + 1 / mean) if is_binomial else mean,
@@ -66,10 +67,10 @@ def _standard_errors(
     held = _vanished_groups(design, parameters)
     if limits.dispersion:
         held[design.n_coefficients] = True
-    unbounded = held.copy()
-    for first, flat in ((0, limits.conditional), (design.conditional.shape[1], limits.zero)):
-        unbounded[first : first + len(flat)] = flat.any(axis=1)
-        held[first : first + len(flat)] = independent_columns(flat.T)
+    unbounded = np.append(limits.unbounded, held[design.n_coefficients :])
+    held[: design.n_coefficients] = np.append(
+        *(independent_columns(flat.T) for flat in (limits.conditional, limits.zero))
+    )
     errors = np.full(len(parameters), np.nan)
     with np.errstate(invalid="ignore"), suppress(np.linalg.LinAlgError):
         errors[~held] = np.sqrt(np.linalg.inv(hessian[np.ix_(~held, ~held)]).diagonal())
@@ -88,8 +89,8 @@ def fit_many(
 ) -> Fits:
     """Fit each row of `responses` from glmmTMB's default start, as a plain call would.
 
-    A row of `start` is a second try, for when the first fails or ends below that row's own likelihood. A fit that
-    does not converge, crashes R or outlasts `timeout` seconds is FAILED, with the reason among the warnings.
+    A row of `start` is a second try, for when the first fails or ends below that row's own likelihood. A
+    fit that does not converge, crashes R or outlasts `timeout` seconds is FAILED, with a warning.
     """
     tasks = [
         {

@@ -16,21 +16,23 @@ from rbridge.data.formula.values import Factor, Value, factor_of, numbers
 
 
 class Evaluator:
-    """Computes each variable on the whole frame and then takes `rows`, as R does.
+    """Computes each variable on the whole frame and then takes the rows to `keep`, as R does.
 
     `memory` holds levels and constants as plain data. It is filled by a fit, and given for new data.
     """
 
-    def __init__(
-        self, frame: pd.DataFrame, rows: np.ndarray | None = None, memory: dict[str, Any] | None = None
-    ) -> None:
-        self.frame, self.rows = frame, rows
+    def __init__(self, frame: pd.DataFrame, memory: dict[str, Any] | None = None) -> None:
+        self.frame, self.n_rows = frame, len(frame)
+        self.rows: np.ndarray | None = None
         self.learning = memory is None
-        self.memory = {} if memory is None else memory
-        self.n_rows = len(frame) if rows is None else int(rows.sum())
-        self._labels = {str(label): label for label in frame.columns.tolist()}
+        self.memory = {} if memory is None else dict(memory)
+        self.values: dict[str, Value] = {}  # by R's text for the expression
+        self._identifiers: dict[str, Value] = {}
         self._columns: dict[str, pd.Series] = {}
-        self._values: dict[tuple[str, bool], Value] = {}
+
+    def keep(self, rows: np.ndarray) -> None:
+        if not rows.all():
+            self.rows, self.n_rows = rows, int(rows.sum())
 
     def remember(self, key: str, learn: Callable[[], Any]) -> Any:
         if key not in self.memory:
@@ -39,9 +41,11 @@ class Evaluator:
 
     def column(self, name: str) -> pd.Series:
         if name not in self._columns:
-            if name not in self._labels:
-                raise unknown_name("column", name, self._labels)
-            column = self.frame[self._labels[name]]
+            labels = self.frame.columns
+            try:
+                column = self.frame[name if name in labels else {str(label): label for label in labels}[name]]
+            except KeyError:
+                raise unknown_name("column", name, labels) from None
             if isinstance(column, pd.DataFrame):
                 raise InputError(f"The column {name!r} appears more than once.")
             self._columns[name] = column
@@ -53,11 +57,12 @@ class Evaluator:
             if isinstance(node.value, bool):
                 return Factor.of_truth(node.value)
             return node.value if isinstance(node.value, str) else np.array(node.value)
-        key = deparse(node), identifiers
-        if key not in self._values:
-            found = self._read(node.text, identifiers) if isinstance(node, Name) else self._call(node, key[0])
-            self._values[key] = found
-        return self._values[key]
+        label, known = deparse(node), self._identifiers if identifiers else self.values
+        if label not in known:
+            known[label] = (
+                self._read(node.text, identifiers) if isinstance(node, Name) else self._call(node, label)
+            )
+        return known[label]
 
     def variable(self, node: Node) -> np.ndarray | Factor:
         """Finite numbers, or a factor with the levels of the fit, for the chosen rows."""
@@ -97,7 +102,7 @@ class Evaluator:
             raise InputError(f"{name} has dtype {column.dtype}. Convert it to plain numbers, such as days.")
         known = None if self.learning else self.memory.get(f"column {name}")
         if is_numeric(column) and not identifiers and known is None:
-            return column.to_numpy(dtype=np.float64, na_value=np.nan)
+            return column.array.to_numpy(dtype=np.float64, copy=True, na_value=np.nan)
         factor = Factor.of_column(column, name, identifiers=identifiers or not self.learning)
         if self.learning and factor.ordered:
             self.memory[f"column {name}"] = list(factor.levels)

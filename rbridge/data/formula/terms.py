@@ -31,10 +31,15 @@ class RandomTerm:
     """`structure(effects | group, option)`, after nested groups are expanded."""
 
     structure: str
+    left: Node
     effects: Terms
     group: Term
     option: Node | None  # the rank of rr, or the matrix of propto and equalto
-    text: str
+    source: Call
+
+    @property
+    def text(self) -> str:
+        return deparse(self.source)
 
     @property
     def group_name(self) -> str:
@@ -64,13 +69,12 @@ class Formula:
             return None
         return self.left.text if isinstance(self.left, Name) else deparse(self.left)
 
-    @property
-    def predictors(self) -> tuple[str, ...]:
-        """The columns that are needed to predict."""
-        nodes = [node for term in self.fixed.terms for node in term] + list(self.offsets)
-        for random in self.random:
-            nodes += [node for term in (*random.effects.terms, random.group) for node in term]
-        return columns_in(nodes)
+    def nodes(self, *, random: bool) -> list[Node]:
+        """The variables that are needed to predict, with or without the `random` terms."""
+        terms = [*self.fixed.terms, self.offsets]
+        for item in self.random if random else ():
+            terms += [*item.effects.terms, item.group]
+        return [node for term in terms for node in term]
 
     def __str__(self) -> str:
         return f"{'' if self.left is None else deparse(self.left) + ' '}~ {deparse(self.right)}"
@@ -91,10 +95,28 @@ def _check_variable(node: Node) -> None:
         raise InputError(f"{deparse(node)} is not a term: it uses no column. Use 0 or 1 for the intercept.")
 
 
-def _is_random(node: Node) -> bool:
+def is_random(node: Node) -> bool:
     if not isinstance(node, Call) or not node.arguments or not is_call(node.arguments[0], "|", "||"):
         return False
     return is_call(node, "(", *STRUCTURES)
+
+
+def is_operator(call: Call) -> bool:
+    """Whether it combines terms, rather than being a variable."""
+    return is_call(call, "(", "+", "-", ":", "*", "/", "%in%", "^") and not is_random(call)
+
+
+def fixed_tree(node: Node) -> Node | None:
+    """A right-hand side without its offsets and random terms, if anything is left."""
+    if is_call(node, "offset") or is_random(node):
+        return None
+    if not (isinstance(node, Call) and is_operator(node)):
+        return node
+    arguments = [fixed_tree(argument) for argument in node.arguments]
+    if arguments[-1] is None and node.function != "+":
+        return arguments[0] if len(arguments) > 1 else None
+    kept = tuple(argument for argument in arguments if argument is not None)
+    return Call(node.function, kept) if kept else None
 
 
 class _Expansion:
@@ -112,11 +134,7 @@ class _Expansion:
             return []
         if is_call(node, "|", "||"):
             raise InputError(f"Put the random term {deparse(node)} in parentheses, as in (1 | site).")
-        if (
-            isinstance(node, Call)
-            and is_call(node, "(", "+", "-", ":", "*", "/", "%in%", "^")
-            and not _is_random(node)
-        ):
+        if isinstance(node, Call) and is_operator(node):
             return list(dict.fromkeys(self._combine(node, adding)))
         return [frozenset([self.places.setdefault(node, len(self.places))])]
 
@@ -178,13 +196,13 @@ def _random_terms(node: Call) -> list[RandomTerm]:
     if any(is_call(part, "/") for part in walk(bar.arguments[1])):
         groups = tuple(group[::-1] for group in groups[::-1])  # R turns a/b into b:a, and then a
     return [
-        RandomTerm(structure, effects, group, options[0] if options else None, deparse(node))
+        RandomTerm(structure, bar.arguments[0], effects, group, options[0] if options else None, node)
         for group in groups
     ]
 
 
 def _replace_dot(node: Node, replacement: Node) -> Node:
-    if isinstance(node, Call) and not node.keywords and not _is_random(node):
+    if isinstance(node, Call) and not node.keywords and not is_random(node):
         return Call(node.function, tuple(_replace_dot(argument, replacement) for argument in node.arguments))
     return replacement if node == _DOT else node
 
@@ -196,7 +214,7 @@ def build_formula(left: Node | None, right: Node) -> Formula:
     random: list[RandomTerm] = []
     plain: list[Node] = []
     for node in expansion.places:
-        if not (isinstance(node, Call) and node != left and (is_call(node, "offset") or _is_random(node))):
+        if not (isinstance(node, Call) and node != left and (is_call(node, "offset") or is_random(node))):
             plain.append(node)
         elif any(node in term for term in terms if len(term) > 1):
             raise InputError(f"{deparse(node)} cannot be part of an interaction. Add it with +.")
@@ -225,6 +243,15 @@ def expand_dot(formula: Formula, columns: Iterable[object]) -> Formula:
         raise InputError(f'There are no other columns for "." to stand for in {formula}.')
     everything = Call("(", (Call("+", others) if len(others) > 1 else others[0],))
     return build_formula(formula.left, _replace_dot(formula.right, everything))
+
+
+def inherit_dot(formula: Formula, source: Formula) -> Formula:
+    """With "." replaced by the fixed and random terms of `source`, as in glmmTMB's ziformula."""
+    if not formula.has_dot:
+        return formula
+    random = dict.fromkeys(term.source for term in source.random)
+    everything = Call("(", (Call("+", (fixed_tree(source.right) or Constant(1.0), *random)),))
+    return build_formula(None, _replace_dot(formula.right, everything))
 
 
 @lru_cache(maxsize=256)

@@ -1,0 +1,119 @@
+"""The likelihood-ratio test between two nested fits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rbridge.core.errors import InputError, name_some
+from rbridge.core.result import Result, warn
+from rbridge.data.formula import independent_columns
+from rbridge.glmm.problem import CONDITIONAL, Part, Problem
+from rbridge.glmm.result import GlmmFit
+
+_ROUNDING = 1e-3  # of a log-likelihood
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LikelihoodRatioTest(Result):
+    statistic: float
+    df: int
+    p_value: float
+    loglik_null: float
+    loglik_full: float
+    on_boundary: bool  # the null puts a parameter at its limit, so the p-value is conservative
+
+    def summary(self) -> str:
+        caution = "\nThe null model lies at a limit of the full one, so the p-value is conservative."
+        return (
+            f"Likelihood-ratio test: statistic {self.statistic:.4f} on {self.df} df, p = {self.p_value:.4g} "
+            f"(log-likelihood {self.loglik_null:.3f} against {self.loglik_full:.3f})"
+        ) + caution * self.on_boundary
+
+
+def _observations(problem: Problem) -> np.ndarray:
+    ones = np.ones(len(problem.response))
+    columns = (problem.response, problem.trials, problem.weights)
+    table = np.column_stack([ones if column is None else column for column in columns])
+    return table[np.lexsort(table.T)]
+
+
+def _check_same_data(null: Problem, full: Problem) -> None:
+    unshared = null.samples.symmetric_difference(full.samples, sort=False)
+    if len(unshared) or len(null.samples) != len(full.samples):
+        raise InputError(
+            f"The two fits used different rows ({len(null.samples):,} and {len(full.samples):,}); only one "
+            f"has {name_some(unshared)}. Drop the rows with a gap in either model, and fit both again."
+        )
+    if not np.array_equal(_observations(null), _observations(full)):
+        raise InputError(
+            "The two fits have different responses or weights, so their likelihoods do not compare."
+        )
+    if null.family.support != full.family.support:
+        raise InputError(f"A {null.family.name} model is not a special case of a {full.family.name} one.")
+
+
+def _check_nested(name: str, null: Part, full: Part | None) -> None:
+    if full is None:
+        raise InputError(
+            f"The models are not nested: only the null one has a {name} part. Compare their `aic`."
+        )
+    stacked = np.column_stack([full.matrix, null.matrix, null.offset - full.offset])
+    beyond = independent_columns(stacked)[len(full.names) :]
+    beyond[-1] &= not np.allclose(null.offset, full.offset)
+    extra = np.array([*null.names, "its offset"])[beyond]
+    if len(extra):
+        raise InputError(
+            f"The models are not nested: the full one's {name} part lacks {name_some(extra)}. "
+            "Compare their `aic`."
+        )
+
+
+def _check_reml(null: Problem, full: Problem) -> None:
+    if null.reml != full.reml:
+        raise InputError("A REML fit cannot be compared with an ML fit. Fit both with reml=False.")
+    if null.reml and null.parts[CONDITIONAL].names != full.parts[CONDITIONAL].names:
+        raise InputError(
+            "REML fits with different fixed effects cannot be compared. Fit both with reml=False."
+        )
+
+
+def lrt(null: GlmmFit, full: GlmmFit) -> LikelihoodRatioTest:
+    """Test `null` against `full`, which adds parameters to it, by the chi-square distribution.
+
+    The statistic is twice the gain in log-likelihood. Both fits must have the same rows and response.
+    """
+    from scipy.special import chdtrc
+
+    for role, fit in (("null", null), ("full", full)):
+        if not isinstance(fit, GlmmFit):
+            raise InputError(f"lrt takes two results of glmmtmb, but {role} is a {type(fit).__name__}.")
+        if fit.status == "failed":
+            raise InputError(f"The {role} fit failed ({fit.reason}), so it has no likelihood to compare.")
+    small, large = null.problem, full.problem
+    _check_same_data(small, large)
+    _check_reml(small, large)
+    if full.df <= null.df:
+        raise InputError(
+            f"The full model must have more parameters than the null one, but has {full.df} "
+            f"against {null.df}. Pass the smaller model first."
+        )
+    if small.samples.equals(large.samples):
+        for name, part in small.parts.items():
+            _check_nested(name, part, large.parts.get(name))
+    gain = full.loglik - null.loglik
+    warnings = ("The full model fits worse than the null: they are not nested, or it is at a local optimum.",)
+    warnings = warnings * (gain < -_ROUNDING)
+    warn(warnings)
+    statistic = max(2 * gain, 0.0)
+    adds_variance = len(full.variance_components) > len(null.variance_components)
+    return LikelihoodRatioTest(
+        backend=full.backend,
+        versions=null.versions | full.versions,
+        warnings=warnings,
+        statistic=statistic,
+        df=full.df - null.df,
+        p_value=float(chdtrc(full.df - null.df, statistic)),
+        loglik_null=null.loglik,
+        loglik_full=full.loglik,
+        on_boundary=adds_variance or small.parts.keys() != large.parts.keys() or small.family != large.family,
+    )

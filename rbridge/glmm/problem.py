@@ -1,0 +1,224 @@
+"""One model on one table, checked and ready for either engine, and what an engine makes of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.core.errors import InputError, check_choice, name_some
+from rbridge.data.formula import Formula, independent_columns, parse_formula
+from rbridge.data.formula.evaluate import Evaluator
+from rbridge.data.formula.matrix import offset_column, term_columns
+from rbridge.data.formula.syntax import Call, Name, Node, deparse, parse
+from rbridge.data.formula.terms import Terms, build_formula, columns_in, inherit_dot
+from rbridge.data.formula.values import Value
+from rbridge.data.tables import numeric_column
+from rbridge.glmm.batch import Status
+from rbridge.glmm.families import INVERSE_LINKS, Family, find_family
+from rbridge.glmm.random_terms import Block, build_blocks
+from rbridge.glmm.response import read_response
+
+CONDITIONAL, ZERO, DISPERSION = "conditional", "zero", "dispersion"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Part:
+    """One linear predictor."""
+
+    formula: Formula
+    matrix: np.ndarray
+    names: tuple[str, ...]
+    offset: np.ndarray
+    blocks: tuple[Block, ...]
+
+    @property
+    def is_constant(self) -> bool:
+        return self.formula.fixed == Terms(True, ()) and not self.blocks and not self.formula.offsets
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem:
+    family: Family
+    link: str
+    reml: bool
+    parts: dict[str, Part]  # those that the model has, of CONDITIONAL, ZERO and DISPERSION
+    response: np.ndarray  # a proportion in the binomial families
+    trials: np.ndarray | None  # of a cbind() response
+    weights: np.ndarray | None
+    given_offset: np.ndarray | None  # the share of the conditional offset that came as numbers
+    samples: pd.Index  # those that are fitted
+    rows: np.ndarray  # which of the frame's rows they are
+    values: dict[str, Value]  # of each variable and the expressions inside it, for all the frame's rows
+    memory: dict[str, Any]  # the levels and constants that new data are encoded with
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Effects:
+    """The estimates for one `Block`."""
+
+    sd: np.ndarray
+    correlation: np.ndarray
+    modes: np.ndarray  # levels × effects
+    errors: np.ndarray  # of the modes
+    n_parameters: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solution:
+    """Parameters are in glmmTMB's order: each part's coefficients, each block's own, then the shapes."""
+
+    loglik: float
+    parameters: np.ndarray
+    covariance: np.ndarray
+    unbounded: np.ndarray  # for each parameter
+    effects: dict[str, tuple[Effects, ...]]  # by part
+    status: Status
+    reason: str  # for any status but OK
+    warnings: tuple[str, ...] = ()
+
+
+def split_coefficients(problem: Problem, parameters: np.ndarray) -> dict[str, np.ndarray]:
+    by_part, start = {}, 0
+    for name, part in problem.parts.items():
+        by_part[name] = parameters[start : start + len(part.names)]
+        start += len(part.names)
+    return by_part
+
+
+def check_frame(frame: pd.DataFrame) -> None:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(
+            f"The data must be a DataFrame with a row for each sample, not {type(frame).__name__}."
+        )
+
+
+def complete_rows(frame: pd.DataFrame, columns: list[pd.Series]) -> np.ndarray:
+    complete = np.ones(len(frame), dtype=bool)
+    for column in columns:
+        complete &= ~np.asarray(column.array.isna())
+    return complete
+
+
+def _expression(text: str, frame: pd.DataFrame) -> Node:
+    return Name(text) if text in frame.columns else parse(text)
+
+
+def _is_empty(formula: Formula) -> bool:
+    return not (formula.fixed.intercept or formula.fixed.terms or formula.random or formula.offsets)
+
+
+def _one_sided(text: str, option: str, conditional: Formula) -> Formula:
+    formula = parse_formula(text)
+    if formula.left is not None:
+        raise InputError(f'{option} takes no response: write it as "~ {deparse(formula.right)}".')
+    return inherit_dot(formula, conditional)
+
+
+def _formulas(
+    conditional: Formula, zero_text: str, dispersion_text: str, family: Family
+) -> dict[str, Formula]:
+    zero = _one_sided(zero_text, "ziformula", conditional)
+    dispersion = _one_sided(dispersion_text, "dispformula", conditional)
+    formulas = {CONDITIONAL: conditional} | ({} if _is_empty(zero) else {ZERO: zero})
+    if not family.has_dispersion:
+        if dispersion.variables:
+            raise InputError(f"The {family.name} family has no dispersion, so it takes no dispformula.")
+    elif not _is_empty(dispersion):
+        formulas[DISPERSION] = dispersion
+    elif family.name != "gaussian":
+        raise InputError('Only the gaussian family can do without dispersion, as in dispformula="~0".')
+    return formulas
+
+
+def _build_part(
+    name: str, formula: Formula, evaluator: Evaluator, offset: np.ndarray | None, matrices: Mapping[str, Any]
+) -> Part:
+    matrix, names = term_columns(formula.fixed, evaluator)
+    independent = independent_columns(matrix) if formula.fixed.terms else np.array(True)
+    if not independent.all():
+        raise InputError(
+            f"These columns of the {name} part are combinations of earlier ones, in the {len(matrix):,} "
+            f"samples that can be used: {name_some(np.array(names)[~independent], 12)}. "
+            "Remove a term or merge levels."
+        )
+    total = offset_column(formula, evaluator) + (0 if offset is None else offset)
+    blocks = build_blocks(formula, evaluator, matrices)
+    return Part(formula=formula, matrix=matrix, names=names, offset=total, blocks=blocks)
+
+
+def build_problem(
+    formula: str,
+    frame: pd.DataFrame,
+    *,
+    family: str,
+    link: str | None,
+    ziformula: str,
+    dispformula: str,
+    offset: Any,
+    weights: Any,
+    reml: bool,
+    matrices: Mapping[str, Any],
+) -> Problem:
+    """Check everything that does not depend on the engine. Rows with a gap in any variable are left out."""
+    check_frame(frame)
+    chosen = find_family(family)
+    link = chosen.link if link is None else link
+    check_choice("link", link, INVERSE_LINKS)
+    conditional = parse_formula(formula, frame.columns)
+    if conditional.left is None:
+        raise InputError(f'The formula needs a response, as in "count {conditional}".')
+    if isinstance(offset, str):
+        shift = Call("offset", (_expression(offset, frame),), (None,))
+        conditional, offset = build_formula(conditional.left, Call("+", (conditional.right, shift))), None
+    formulas = _formulas(conditional, ziformula, dispformula, chosen)
+    weighting = _expression(weights, frame) if isinstance(weights, str) else None
+    used = [
+        *(name for item in formulas.values() for name in item.variables),
+        *columns_in(filter(None, [weighting])),
+    ]
+
+    evaluator = Evaluator(frame)
+    rows = complete_rows(frame, [evaluator.column(name) for name in dict.fromkeys(used)])
+    if not rows.any():
+        raise InputError(f"No sample has a value for all of {name_some(dict.fromkeys(used), 12)}.")
+    evaluator.keep(rows)
+    samples = frame.index if rows.all() else frame.index[rows]
+    if offset is not None:
+        offset = numeric_column(offset, frame.index, "offset")[rows]
+    if weights is not None:
+        weights = (
+            evaluator.numeric(weighting)
+            if weighting
+            else numeric_column(weights, frame.index, "weights")[rows]
+        )
+        if weights.min() < 0 or not weights.any():
+            raise InputError("weights cannot be negative, or all zero.")
+    assert conditional.left is not None
+    response, trials = read_response(
+        evaluator.variable(conditional.left),
+        deparse(conditional.left),
+        chosen,
+        samples=samples,
+        weights=weights,
+        has_zero_part=ZERO in formulas,
+    )
+    parts = {
+        name: _build_part(name, item, evaluator, offset if name == CONDITIONAL else None, matrices)
+        for name, item in formulas.items()
+    }
+    return Problem(
+        family=chosen,
+        link=link,
+        reml=reml,
+        parts=parts,
+        response=response,
+        trials=trials,
+        weights=weights,
+        given_offset=offset,
+        samples=samples,
+        rows=rows,
+        values=evaluator.values,
+        memory=evaluator.memory,
+    )

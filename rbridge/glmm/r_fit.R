@@ -1,0 +1,110 @@
+# One full glmmTMB fit. `model` comes from r_model.py: its formulas and expressions hold only aliases.
+
+RANDOM <- c("b", "bzi", "bdisp")
+SETTLED <- 1e-4 # a fit has converged if a fresh run from its end gains less log-likelihood than this
+
+model_frame <- function(model) {
+  inputs <- list2env(as.list(model$inputs), parent = asNamespace("splines"))
+  compute <- function(text) {
+    value <- as.matrix(eval(str2lang(text), inputs))
+    matrix(value, nrow(value))[model$rows, , drop = ncol(value) == 1]
+  }
+  data <- c(lapply(model$expressions, compute), model$columns)
+  for (name in names(model$factors)) {
+    codes <- match(data[[name]], sort(unique(data[[name]])))
+    levels <- if (is.null(model$coordinates[[name]])) as.character(seq_len(max(codes))) else model$coordinates[[name]]
+    data[[name]] <- structure(codes, levels = levels, class = c(if (model$factors[[name]] == "ordered") "ordered", "factor"))
+  }
+  data$weights_ <- model$weights
+  structure(data, class = "data.frame", row.names = c(NA, -sum(model$rows)))
+}
+
+family_object <- function(name, link) {
+  if (name == "bell") { # glmmTMB's bell() needs the gsl package, though only for residuals
+    return(modifyList(glmmTMB::truncated_poisson(link), list(family = "bell")))
+  }
+  constructor <- switch(name, beta = "beta_family", t = "t_family", Gamma = "ziGamma", name)
+  do.call(get(constructor, asNamespace("glmmTMB")), list(link = link))
+}
+
+run_glmmtmb <- function(model, ...) {
+  numbered <- function(matrix) structure(matrix, dimnames = rep(list(seq_len(nrow(matrix))), 2))
+  scope <- list2env(lapply(model$covariances, numbered), parent = asNamespace("glmmTMB"))
+  scope$frame_ <- model_frame(model)
+  scope$weights_ <- model$weights
+  formulas <- lapply(model$formulas, as.formula, env = scope)
+  arguments <- list(
+    formulas[[1]], quote(frame_), family = quote(family_), ziformula = formulas[[2]], dispformula = formulas[[3]],
+    REML = model$reml, ...
+  )
+  scope$family_ <- family_object(model$family[1], model$family[2])
+  if (!is.null(model$weights)) arguments$weights <- quote(weights_)
+  do.call("glmmTMB", arguments, envir = scope)
+}
+
+control_of <- function(optimizer, max_iterations) {
+  if (optimizer == "nlminb") {
+    limits <- list(iter.max = max_iterations, eval.max = ceiling(max_iterations * 4 / 3))
+    return(glmmTMB::glmmTMBControl(optCtrl = limits, rank_check = "skip"))
+  }
+  glmmTMB::glmmTMBControl(
+    optimizer = optim, optArgs = list(method = optimizer), optCtrl = list(maxit = max_iterations), rank_check = "skip"
+  )
+}
+
+# The random effects of one part, whose objects glmmTMB names with `suffix`.
+part_effects <- function(fit, report, errors, part, suffix) {
+  blocks <- fit$modelInfo$reStruc[[paste0(part, "ReStruc")]]
+  sizes <- vapply(blocks, function(block) block$blockNumTheta, 0)
+  map <- fit$obj$env$map[[paste0("theta", suffix)]]
+  is_free <- if (is.null(map)) rep(TRUE, sum(sizes)) else !is.na(map)
+  modes <- paste0("b", suffix)
+  list(
+    sd = report[[paste0("sd", suffix)]],
+    correlation = report[[paste0("corr", suffix)]],
+    # The report has the effects of reduced-rank terms, where the parameters are their latent factors.
+    modes = as.vector(if (is.null(report[[modes]])) fit$fit$parfull[names(fit$fit$parfull) == modes] else report[[modes]]),
+    errors = unname(errors[names(errors) == modes]),
+    n_parameters = tabulate(rep(seq_along(sizes), sizes)[is_free], length(sizes))
+  )
+}
+
+random_effects <- function(fit, reduced_rank) {
+  report <- fit$obj$env$report(fit$fit$parfull)
+  errors <- setNames(suppressWarnings(sqrt(fit$sdr$diag.cov.random)), names(fit$sdr$par.random))
+  if (reduced_rank) { # these errors are of the latent factors, not yet of the effects
+    errors[names(errors) == "b"] <- predict(fit, type = "latent", se.fit = TRUE)$se.fit[seq_along(report$b)]
+  }
+  Map(part_effects, list(fit), list(report), list(errors), c("cond", "zi", "disp"), c("", "zi", "disp"))
+}
+
+has_converged <- function(fit) {
+  if (!isTRUE(fit$fit$convergence != 0)) return(is.finite(fit$fit$objective))
+  again <- tryCatch(suppressWarnings(nlminb(fit$fit$par, fit$obj$fn, fit$obj$gr)$objective), error = function(condition) NaN)
+  isTRUE(again > fit$fit$objective - SETTLED)
+}
+
+fit_model <- function(model, start, optimizer, max_iterations, reduced_rank) {
+  fit <- run_glmmtmb(model, start = start, control = control_of(optimizer, max_iterations))
+  on.exit(TMB::FreeADFun(fit$obj))
+  parameters <- fit$fit$parfull
+  parameters[setdiff(seq_along(parameters), fit$obj$env$random)] <- fit$fit$par
+  is_random <- names(parameters) %in% RANDOM
+  covariance <- if (model$reml) vcov(fit, full = TRUE, include_nonest = FALSE) else fit$sdr$cov.fixed
+  list(
+    loglik = -as.vector(fit$fit$objective),
+    parameters = unname(parameters[!is_random]),
+    covariance = as.numeric(covariance),
+    effects = if (any(is_random)) random_effects(fit, reduced_rank),
+    positive_definite = isTRUE(fit$sdr$pdHess),
+    converged = has_converged(fit)
+  )
+}
+
+loglik_at <- function(model, parameters) {
+  objective <- glmmTMB::fitTMB(run_glmmtmb(model, doFit = FALSE, control = control_of("nlminb", 1)), doOptim = FALSE)
+  on.exit(TMB::FreeADFun(objective))
+  kinds <- names(objective$env$par)
+  is_integrated <- model$reml & kinds[!kinds %in% RANDOM] == "beta"
+  -as.vector(objective$fn(parameters[!is_integrated]))
+}
