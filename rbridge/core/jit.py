@@ -4,16 +4,37 @@ Kernels are free functions, cached on disk, and release the GIL so that plain th
 numba's own thread pool is not used: it is unsafe under fork and under several calling threads.
 """
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait, once in a process."""
+
+    said = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("rbridge."):
+            self.said = True
+            logging.getLogger("rbridge.compile").warning(
+                "rbridge is compiling native code, once for this installation. `rbridge setup` compiles all of it."
+            )
+
+    def on_end(self, compiled: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def kernel(function: Function) -> Function:

@@ -102,7 +102,7 @@ def install_runtime(say: Callable[[str], None], *, force: bool = False) -> Path:
     prefix = private_prefix()
     lock = FileLock(prefix.with_name(f"{prefix.name}.lock"))
     try:
-        if any(character.isspace() for character in str(prefix)):
+        if os.name != "nt" and any(character.isspace() for character in str(prefix)):
             raise OSError("R's start-up scripts fail in a path with spaces")
         prefix.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -11,7 +11,7 @@ from rbridge.core.threads import usable_cores
 from rbridge.r.process import Worker
 from rbridge.r.runtime import ESSENTIAL_PACKAGES, PACKAGES, Runtime, candidate_runtimes
 
-SETUP_FIX = "Run `rbridge setup` to install a private R, or `rbridge doctor` for details."
+SETUP_FIX = "Run `rbridge setup` to install a private R that works; `rbridge doctor` checks it."
 
 
 def probe(runtime: Runtime) -> tuple[Worker, dict[str, str]]:
@@ -37,7 +37,7 @@ class Pool:
             try:
                 worker, versions = probe(runtime)
             except RUnavailableError as error:
-                self.faults.append(f"{runtime.python} ({runtime.origin}): {error}")
+                self.faults.append(f"{runtime.python} ({runtime.origin}): {error} {runtime.advice()}".strip())
                 continue
             complete = all(name in versions for name in ESSENTIAL_PACKAGES)
             if self.runtime and not complete:
@@ -48,10 +48,14 @@ class Pool:
             if complete:
                 break
 
+    def unavailable(self) -> str:
+        """Why there is no runtime, and the fix."""
+        return f"{' '.join(self.faults) or 'No R runtime was found.'} {SETUP_FIX}"
+
     @contextmanager
     def borrow(self) -> Iterator[Worker]:
         if self.runtime is None:
-            raise RUnavailableError(f"{' '.join(self.faults) or 'No R runtime was found.'} {SETUP_FIX}")
+            raise RUnavailableError(self.unavailable())
         with self._places:
             worker = self._take_idle()
             if worker is None:

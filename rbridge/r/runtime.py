@@ -39,6 +39,16 @@ class Runtime:
         inside = "python.exe" if os.name == "nt" else "bin/python"
         return cls(location / inside if location.is_dir() else location, origin, private)
 
+    def advice(self) -> str:
+        """What to mend if this runtime does not start."""
+        if self.private:
+            return ""
+        home = os.environ.get("R_HOME")
+        if home and not (Path(home) / "library" / "base").is_dir():
+            return f"R_HOME is {home}, which holds no R: unset it, or point it at the output of `R RHOME`."
+        unset = " Or unset RBRIDGE_RUNTIME." if os.environ.get("RBRIDGE_RUNTIME") else ""
+        return f"That Python needs R, and an rpy2 that was built for that R's version.{unset}"
+
     def environment(self) -> dict[str, str]:
         variables = dict(os.environ)
         if self.private:  # libraries built for another R or Python must not leak in

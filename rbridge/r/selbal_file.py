@@ -13,10 +13,18 @@ def _cached_path(sha256: str) -> Path:
     return cache_folder() / f"selbal-{sha256[:10]}.R"
 
 
+def named_selbal() -> str | None:
+    return os.environ.get("RBRIDGE_SELBAL")
+
+
+def is_selbal_provided() -> bool:
+    return bool(named_selbal()) or _cached_path(specification()["selbal"]["sha256"]).is_file()
+
+
 def find_selbal() -> Path | None:
     """The checked file: RBRIDGE_SELBAL's, else the downloaded one. None leaves an installed selbal package."""
     pinned = specification()["selbal"]
-    named = os.environ.get("RBRIDGE_SELBAL")
+    named = named_selbal()
     path = Path(named).expanduser().absolute() if named else _cached_path(pinned["sha256"])
     fix = f"Point RBRIDGE_SELBAL at a copy of {pinned['url']}" if named else "Run `rbridge setup` again"
     if not path.is_file():

@@ -12,6 +12,7 @@ from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset
 from rbridge.glmm import r_batch
 from rbridge.r.backend import choose_backend, versions_of
+from rbridge.screening import structured
 from rbridge.screening.nested import NestedFits, fit_nested
 from rbridge.screening.problem import UNTESTED, ScreenProblem, build_problem, choose_models
 from rbridge.screening.qvalues import Q_METHODS
@@ -31,7 +32,9 @@ def _fit(
     progress: bool | None,
     timeout: float | None,
 ) -> list[NestedFits]:
-    if backend == "r":
+    if problem.structure:
+        fit_many = partial(structured.fit_many, problem.structure)
+    elif backend == "r":
         fit_many = partial(r_batch.fit_many, timeout=timeout)
     else:
         from rbridge.glmm import native
@@ -62,7 +65,7 @@ def screen(
     reference_class: Any = None,
     positive_class: Any = None,
     max_zeros: float | None = None,
-    permutations: int | None = None,
+    permutations: int = 200,
     q_method: str = "bh",
     seed: int = 0,
     backend: str | None = None,
@@ -87,8 +90,8 @@ def screen(
         reference_class: The class that effects are measured against. By default the first.
         positive_class: Of two classes, the one whose effect is shown.
         max_zeros: The share of zeros from which a taxon is untested: 0.9 for TPNB, and otherwise 1.
-        permutations: How many reorderings of the outcome calibrate `p_value` and `q_value`; by default 100, and
-            up to 1,000 for small tables. With 0 they are the chi-square ones, which find too much on real tables.
+        permutations: How many reorderings of the outcome calibrate `p_value` and `q_value`. With 0 they are
+            the chi-square ones, which find too much on real tables.
         q_method: "bh" (Benjamini-Hochberg) or "storey".
         seed: Of the permutations.
         backend: "auto", "r" or "native". Permutations always run natively.
@@ -102,12 +105,9 @@ def screen(
     for name, value, high in (("max_zeros", max_zeros, 1), ("timeout", timeout, np.inf)):
         if value is not None:
             check_number(name, value, 0, high)
-    if permutations is not None:
-        check_number("permutations", permutations, 0, 1e6, whole=True)
-        if 0 < permutations < _FEWEST_PERMUTATIONS:
-            raise InputError(
-                f"permutations must be 0, or at least {_FEWEST_PERMUTATIONS} to resolve q = 0.05."
-            )
+    check_number("permutations", permutations, 0, 1e6, whole=True)
+    if 0 < permutations < _FEWEST_PERMUTATIONS:
+        raise InputError(f"permutations must be 0, or at least {_FEWEST_PERMUTATIONS} to resolve q = 0.05.")
     classes = {
         "categorical": categorical,
         "reference_class": reference_class,
@@ -115,13 +115,18 @@ def screen(
     }
     problem = build_problem(data, outcome, covariates, zero_covariates, **classes)
     chosen = choose_backend(backend, r_batch.SCRIPT)
+    if problem.structure and (chosen == "native" or permutations):
+        raise InputError(
+            f"The native engine, which also runs the permutations, has only random intercepts, not "
+            f'{" + ".join(problem.structure.terms)}. Use backend="r" with permutations=0, or simplify the term.'
+        )
 
     present = problem.counts.to_numpy() > 0
     models = choose_models(present.mean(axis=0), model, max_zeros)
     fitted = _fit(problem, models, chosen, n_jobs, progress, timeout)
     calibrated, null_statistics = None, np.empty((0, len(models)))
     description = "chi-square, not calibrated"
-    if permutations != 0 and fitted:
+    if permutations and fitted:
         from rbridge.screening.calibration import calibrate
 
         native_fits = (
@@ -141,6 +146,7 @@ def screen(
         warnings=notes,
         table=table,
         model=model,
+        q_method=q_method,
         permutations=len(null_statistics),
         calibration=description,
         null_statistics=pd.DataFrame(null_statistics, columns=table.index, copy=False),

@@ -23,11 +23,6 @@ class Calibration(NamedTuple):
     description: str
 
 
-def _default_permutations(n_taxa: int) -> int:
-    """About 20,000 null statistics in all, so that a small table's null is as fine as a large one's."""
-    return int(np.clip(20_000 // n_taxa, 100, 1_000))
-
-
 def _depth_measures(problem: ScreenProblem, fitted: list[NestedFits]) -> list[np.ndarray]:
     """Deeper samples show more taxa, so depth is a confounder; but not where the signal's own reads make it one.
 
@@ -46,14 +41,13 @@ def _depth_measures(problem: ScreenProblem, fitted: list[NestedFits]) -> list[np
 def calibrate(
     problem: ScreenProblem,
     fitted: list[NestedFits],
-    permutations: int | None,
+    permutations: int,
     *,
     seed: int,
     n_jobs: int | None,
     progress: bool | None,
 ) -> Calibration:
     """Refit only the full models: the null models do not see the outcome. `fitted` holds native fits."""
-    permutations = permutations or _default_permutations(sum(len(fits.taxa) for fits in fitted))
     covariates = np.hstack([problem.covariates, problem.zero_covariates])
     covariates = covariates[:, independent_columns(covariates)]
     depths = _depth_measures(problem, fitted)

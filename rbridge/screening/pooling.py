@@ -35,7 +35,9 @@ def pooled_p_values(observed: np.ndarray, permuted: np.ndarray) -> np.ndarray:
     """
     null = np.sort(permuted[~np.isnan(permuted)])
     reached = len(null) - np.searchsorted(null, observed - _TIE)
-    p_values = np.where(np.isnan(observed), np.nan, (1 + reached) / (1 + len(null)))
+    # Adding the count's own standard error keeps a lucky seed from making a discovery.
+    guarded = 1 + reached + np.sqrt(reached * (1 - reached / max(len(null), 1)))
+    p_values = np.where(np.isnan(observed), np.nan, guarded / (1 + len(null)))
     tail = null[-1 - min(_TAIL_SIZE, len(null) // 10) :]
     if len(tail) > 5 and 0 < tail[0] < tail[-1] - _TIE:
         beyond = (reached == 0) & ~np.isnan(observed)

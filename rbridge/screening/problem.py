@@ -8,10 +8,13 @@ import pandas as pd
 
 from rbridge.core.errors import InputError, name_some, unknown_name
 from rbridge.data.dataset import Dataset, dropped_rows
-from rbridge.data.formula import Formula, independent_columns, model_matrix, parse_formula
+from rbridge.data.formula import Formula, independent_columns, parse_formula
+from rbridge.data.formula.evaluate import Evaluator
+from rbridge.data.formula.matrix import group_factor, offset_column, term_columns
 from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.data.tables import align, name_cells
 from rbridge.glmm.batch import Design, Family
+from rbridge.screening.structured import RandomStructure
 
 # Each per-taxon model: its family, and whether it has a zero part.
 MODELS: dict[str, tuple[Family, bool]] = {
@@ -36,6 +39,7 @@ class ScreenProblem:
     covariates: np.ndarray  # with the intercept
     zero_covariates: np.ndarray
     groups: dict[str, np.ndarray]  # level codes, for each random intercept
+    structure: RandomStructure | None  # all the random terms, if any is more than an intercept
     dropped: pd.DataFrame
     notes: tuple[str, ...]
 
@@ -199,11 +203,14 @@ def build_problem(
             notes.append(f"Samples were left out of every model ({reason}): {name_some(rows['name'])}.")
 
     encoded = read_outcome(column, counts.index, **outcome_options)
-    matrix = model_matrix(formula, metadata)
-    fixed = zero_fixed = _without_repeats(matrix.values, matrix.names, notes)
+    evaluator = Evaluator(metadata)
+    fixed = zero_fixed = _without_repeats(*term_columns(formula.fixed, evaluator), notes)
     if zero_covariates is not None:
-        zero_matrix = model_matrix(zero_formula, metadata)
-        zero_fixed = _without_repeats(zero_matrix.values, zero_matrix.names, notes)
+        zero_fixed = _without_repeats(*term_columns(zero_formula.fixed, evaluator), notes)
+    structure = None
+    if not all(term.is_intercept for term in formula.random):
+        terms = tuple(dict.fromkeys(term.text for term in formula.random))
+        structure = RandomStructure(terms, metadata[list(formula.variables)])
     tested, tested_classes = _tested_columns(encoded, [fixed, zero_fixed])
     if len(tested_classes) < len(encoded.classes) - 1:
         notes.append(
@@ -213,13 +220,16 @@ def build_problem(
     return ScreenProblem(
         counts=counts,
         depth=depth,
-        offset=matrix.offset if formula.offsets else np.log(depth),
+        offset=offset_column(formula, evaluator) if formula.offsets else np.log(depth),
         outcome=encoded,
         tested=tested,
         tested_classes=tested_classes,
         covariates=fixed,
         zero_covariates=zero_fixed,
-        groups={group: factor.codes.astype(np.int64) for group, factor in matrix.groups.items()},
+        groups={
+            term.group_name: group_factor(term, evaluator).codes.astype(np.int64) for term in formula.random
+        },
+        structure=structure,
         dropped=dropped,
         notes=tuple(notes),
     )

@@ -19,6 +19,7 @@ class ScreenResult(Result):
 
     table: pd.DataFrame
     model: str
+    q_method: str
     permutations: int
     calibration: str  # where `p_value` and `q_value` come from
     null_statistics: pd.DataFrame  # permutations × taxa

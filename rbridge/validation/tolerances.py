@@ -13,6 +13,8 @@ class Tolerances:
     lambdas: float = 1e-8  # relative
     standardized_coefficient: float = 1e-4
     objective: float = 2e-5  # relative
+    tied_objective: float = 1e-9  # relative
+    cv_mean_in_standard_errors: float = 0.5  # one sample's class moves an error rate this far in small folds
     criterion: float = 1e-6  # relative where the criterion exceeds 1
 
 

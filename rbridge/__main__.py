@@ -1,0 +1,3 @@
+from rbridge.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""Compiling every native kernel ahead of its first use, by running each analysis on a small study."""
+
+import subprocess
+import sys
+from typing import Any
+
+import numpy as np
+
+import rbridge as rb
+from rbridge.cli.console import say
+from rbridge.cli.example import example_study
+from rbridge.core.errors import RBridgeError
+from rbridge.core.threads import map_threads
+
+_NATIVE: dict[str, Any] = {"backend": "native"}
+
+
+def _count_models(data: Any) -> None:
+    for covariates in ("age", "age + (1 | site)"):
+        rb.screen(data, "status", covariates=covariates, model="zinb", permutations=20, **_NATIVE)
+    frame = data.metadata.assign(count=data.counts.iloc[:, 0])
+    rb.glmmtmb("count ~ age + (1 | site)", frame, family="nbinom2", **_NATIVE)
+
+
+def _penalised_paths(data: Any) -> None:
+    from scipy.sparse import csc_array
+
+    logs, metadata = np.log1p(data.counts), data.metadata
+    for table in (logs, csc_array(logs.to_numpy())):
+        for outcome in ("age", "status", "site"):
+            rb.cv_glmnet(table, metadata[outcome], folds=3, n_lambdas=10, **_NATIVE)
+    rb.glmnet(logs, metadata["site"], grouped=True, n_lambdas=10, **_NATIVE)
+    rb.glmnet(logs, metadata["age"], family="poisson", n_lambdas=10, **_NATIVE)
+
+
+def _signatures(data: Any) -> None:
+    for criterion in ("auc", "deviance", "rsq", "tjur"):
+        for covariates in (None, "age"):
+            rb.selbal(data, "status", covariates=covariates, criterion=criterion, max_taxa=3, **_NATIVE)
+    rb.selbal_cv(data, "age", max_taxa=3, repeats=1, **_NATIVE)
+    for outcome in ("status", "age"):
+        rb.coda_lasso(data, outcome, n_taxa=3, **_NATIVE)
+
+
+_PARTS = {"count models": _count_models, "penalised paths": _penalised_paths, "signatures": _signatures}
+
+
+def compile_kernels() -> None:
+    """A process for each part, since numba compiles on one core."""
+
+    def compile_part(name: str) -> None:
+        say(f"Compiling the {name}")
+        done = subprocess.run([sys.executable, "-P", "-m", __name__, name], capture_output=True, text=True)
+        if done.returncode:
+            raise RBridgeError(f"The {name} did not compile: {done.stderr.strip()[-500:]}")
+
+    map_threads(compile_part, list(_PARTS), None)
+
+
+if __name__ == "__main__":
+    _PARTS[sys.argv[1]](example_study())

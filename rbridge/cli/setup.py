@@ -1,0 +1,55 @@
+"""`rbridge setup`."""
+
+from typing import Annotated
+
+import typer
+
+from rbridge.cli.console import say
+from rbridge.core.errors import RUnavailableError
+
+
+def _provide_selbal() -> None:
+    from rbridge.r.pool import current_pool
+    from rbridge.r.selbal_file import download_selbal, find_selbal, named_selbal
+    from rbridge.r.specification import specification
+
+    if named_selbal():
+        say(f"selbal: using {find_selbal()}")
+    elif "selbal" in current_pool().versions:
+        say("selbal: using the installed R package")
+    else:
+        say(f"selbal: {download_selbal(**specification()['selbal'])}")
+
+
+def setup(
+    r: Annotated[bool, typer.Option(help="Install R and its packages.")] = True,
+    selbal: Annotated[
+        bool | None,
+        typer.Option(
+            help="Fail without the selbal file, or leave it out. By default it is tried, and setup goes on without it.",
+            show_default=False,
+        ),
+    ] = None,
+    kernels: Annotated[bool, typer.Option(help="Compile the native engines.")] = True,
+    force: Annotated[bool, typer.Option("--force", help="Install R again even if it works.")] = False,
+) -> None:
+    """Install a private R, fetch selbal and compile the native engines.
+
+    Everything goes into your cache folder (RBRIDGE_CACHE names another), and no root is needed. The command is
+    safe to interrupt and to repeat.
+    """
+    from rbridge.cli.kernels import compile_kernels
+    from rbridge.r.install import install_runtime
+
+    if r:
+        say(f"R is ready in {install_runtime(say, force=force)}")
+        try:
+            if selbal is not False:
+                _provide_selbal()
+        except RUnavailableError as error:
+            if selbal:
+                raise
+            say(f'{error}\nOnly selbal with backend="r" needs it.')
+    if kernels:
+        compile_kernels()
+    say("Setup is complete. Try `rbridge demo`.")

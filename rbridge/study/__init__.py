@@ -1,0 +1,1 @@
+"""Honest prediction: held-out evaluation, models that last, and scikit-learn estimators."""

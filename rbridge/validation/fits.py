@@ -1,0 +1,96 @@
+"""Comparing two fits of one mixed model."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.core.errors import name_some
+from rbridge.glmm import r_fit
+from rbridge.glmm.result import GlmmFit
+from rbridge.validation.candidate import as_labelled, as_number, as_numbers, read_fields
+from rbridge.validation.likelihoods import Estimates, is_confirmed, judge_estimates, judge_loglik
+from rbridge.validation.report import AGREE, BETTER, BOUNDARY, DISAGREE, Finding, identical
+
+_FIELDS = ("loglik", "coefficients", "std_errors", "dispersion", "parameters")
+_AT_LIMIT = ("boundary", "separated")
+
+
+def _by_term(values: Any, terms: pd.Index, name: str) -> pd.Series:
+    """Labels without a part are those of the conditional part."""
+    series = as_labelled(values, terms, name)
+    labels = [label if isinstance(label, tuple) else ("conditional", label) for label in series.index]
+    return pd.Series(as_numbers(series, name), pd.Index(labels, tupleize_cols=False))
+
+
+def _offered_estimates(reference: GlmmFit, candidate: Any, offered: dict[str, Any]) -> list[dict[Any, float]]:
+    """The candidate's values and standard errors, by (part, term)."""
+    if isinstance(candidate, GlmmFit):
+        return [candidate.parameters.to_dict(), _errors(candidate).to_dict()]
+    given = {name: offered.get(name) for name in ("coefficients", "std_errors")}
+    if isinstance(table := given["coefficients"], pd.DataFrame):
+        given = {
+            "coefficients": table.get("estimate", table),
+            "std_errors": table.get("std_error", given["std_errors"]),
+        }
+    terms = reference.coefficients.index
+    values, errors = (
+        {} if item is None else _by_term(item, terms, name).to_dict() for name, item in given.items()
+    )
+    if "dispersion" in offered and ("dispersion", "(Intercept)") in reference.parameters.index:
+        with np.errstate(all="ignore"):
+            shift = np.log(as_number(offered["dispersion"], "dispersion") / reference.dispersion)
+        values["dispersion", "(Intercept)"] = reference.parameters["dispersion", "(Intercept)"] + shift
+    return [values, errors]
+
+
+def _errors(fit: GlmmFit) -> pd.Series:
+    with np.errstate(invalid="ignore"):
+        return pd.Series(np.sqrt(fit.solution.covariance.diagonal()), fit.parameters.index)
+
+
+def compare_fits(reference: GlmmFit, candidate: Any, names: tuple[str, str]) -> list[Finding]:
+    offered = read_fields(candidate, _FIELDS)
+    points = (reference.solution.parameters, as_numbers(offered.get("parameters", ()), "parameters"))
+
+    def objective(side: int) -> float:
+        return (
+            r_fit.loglik_at(reference.problem, points[side])
+            if len(points[side]) == reference.df
+            else math.nan
+        )
+
+    findings = (
+        [identical("samples", reference.nobs, candidate.nobs)] if isinstance(candidate, GlmmFit) else []
+    )
+    at_limit = reference.status in _AT_LIMIT or getattr(candidate, "status", None) in _AT_LIMIT
+    if "loglik" in offered:
+        loglik = judge_loglik(
+            "loglik", reference.loglik, as_number(offered["loglik"], "loglik"), names, objective
+        )
+        if at_limit and loglik.verdict == AGREE:
+            loglik = loglik._replace(
+                verdict=BOUNDARY, note=reference.reason or getattr(candidate, "reason", "")
+            )
+        findings.append(loglik)
+        if loglik.verdict in (BETTER, BOUNDARY):
+            return findings
+
+    values, errors = _offered_estimates(reference, candidate, offered)
+    known, known_errors = reference.parameters.to_dict(), _errors(reference).to_dict()
+    needed = reference.coefficients.index if "coefficients" in offered else ()
+    if strays := [term for term in values | errors if term not in known] + [
+        t for t in needed if t not in values
+    ]:
+        note = f"only one side has {name_some(' '.join(map(str, term)) for term in strays)}"
+        findings.append(Finding("terms", DISAGREE, note=note))
+    estimates: Estimates = {
+        " ".join(term): (value, known_errors[term], values.get(term), errors.get(term))
+        for term, value in known.items()
+        if math.isfinite(known_errors[term]) or not at_limit
+    }
+    is_own_point = isinstance(candidate, GlmmFit)
+    return findings + judge_estimates(
+        estimates, lambda: is_own_point and is_confirmed(objective, 1, reference.loglik)
+    )

@@ -1,0 +1,62 @@
+"""The rules that any two maximum-likelihood fits of a count model are judged by."""
+
+import math
+from collections.abc import Callable
+
+from rbridge.core.errors import RBridgeError
+from rbridge.validation.report import AGREE, BETTER, DISAGREE, TIE, Finding, judge
+from rbridge.validation.tolerances import TOLERANCES
+
+# R's objective for the reference's model and data: at the reference's (0) or the candidate's (1) parameters.
+Objective = Callable[[int], float]
+# Value and standard error: the reference's, then the candidate's, who may lack either.
+Estimates = dict[str, tuple[float, float, float | None, float | None]]
+
+
+def is_confirmed(objective: Objective, side: int, claim: float) -> bool:
+    """False too where there is no R to ask."""
+    try:
+        return abs(objective(side) - claim) <= TOLERANCES.loglik
+    except RBridgeError:
+        return False
+
+
+def judge_loglik(
+    quantity: str, reference: float, candidate: float, names: tuple[str, str], objective: Objective
+) -> Finding:
+    """A higher likelihood is a better optimum only if R's own objective confirms both claims.
+
+    R's answer is the standard, so an engine that stops below it disagrees.
+    """
+    finding = judge(quantity, reference, candidate, TOLERANCES.loglik)
+    if finding.verdict == AGREE:
+        return finding
+    claims = (reference, candidate)
+    higher = int(math.isnan(reference) or candidate > reference)
+    if names[higher] == "r" or (higher == 0 and names[1] != "r"):
+        return finding._replace(note=f"{names[higher]} reached a higher likelihood")
+    if all(
+        is_confirmed(objective, side, claim) for side, claim in enumerate(claims) if not math.isnan(claim)
+    ):
+        return finding._replace(verdict=BETTER, note=f"{names[higher]}, confirmed by R's objective")
+    return finding._replace(note=f"{names[higher]} claims more than R's objective can confirm")
+
+
+def judge_estimates(estimates: Estimates, confirm: Callable[[], bool]) -> list[Finding]:
+    """Compare the reference's and the candidate's estimates at a clean optimum.
+
+    Estimates that differ are a tie if `confirm` finds R's objective really as high at the candidate's.
+    """
+    values, errors = [], []
+    for quantity, (value, error, other_value, other_error) in estimates.items():
+        if other_value is not None:
+            values.append(judge(quantity, value, other_value, TOLERANCES.estimate_in_standard_errors, error))
+        if other_error is not None:
+            errors.append(judge(f"SE of {quantity}", error, other_error, TOLERANCES.standard_error, error))
+    if any(item.verdict == DISAGREE for item in values) and confirm():
+        note = "another point with the same likelihood, confirmed by R's objective"
+        return [
+            item._replace(verdict=TIE, note=note) if item.verdict == DISAGREE else item
+            for item in values + errors
+        ]
+    return values + errors

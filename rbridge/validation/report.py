@@ -1,0 +1,96 @@
+"""Verdicts, and the report that gathers them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+AGREE, TIE, BOUNDARY, BETTER, DISAGREE = VERDICTS = ("agree", "tie", "boundary", "better optimum", "disagree")
+
+_SHOWN = 15
+
+
+class Finding(NamedTuple):
+    """One row of the report. `difference` and `tolerance` are in the same units."""
+
+    quantity: str
+    verdict: str
+    reference: Any = math.nan
+    candidate: Any = math.nan
+    difference: float = math.nan
+    tolerance: float = math.nan
+    note: str = ""
+
+
+def judge(quantity: str, reference: float, candidate: float, tolerance: float, unit: float = 1.0) -> Finding:
+    """Agreement within `tolerance`, counted in `unit`s. A missing number agrees only with a missing one."""
+    same = reference == candidate or (math.isnan(reference) and math.isnan(candidate))
+    difference = 0.0 if same else (float(candidate) - float(reference)) / unit if unit else math.inf
+    verdict = AGREE if abs(difference) <= tolerance else DISAGREE
+    return Finding(quantity, verdict, float(reference), float(candidate), difference, tolerance)
+
+
+def judge_largest(
+    quantity: str, ours: np.ndarray, theirs: np.ndarray, tolerance: float, units: Any = 1.0
+) -> Finding:
+    """`judge`, where two arrays are furthest apart."""
+    if not ours.size:
+        return Finding(quantity, AGREE)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        gaps = np.where(ours == theirs, 0, np.abs(theirs - ours) / units)
+    place = np.unravel_index(np.argmax(np.nan_to_num(gaps, nan=np.inf)), gaps.shape)
+    return judge(
+        quantity, ours[place], theirs[place], tolerance, float(np.broadcast_to(units, gaps.shape)[place])
+    )
+
+
+def identical(quantity: str, reference: Any, candidate: Any) -> Finding:
+    return Finding(quantity, AGREE if reference == candidate else DISAGREE, reference, candidate)
+
+
+def worst(findings: list[Finding]) -> Finding:
+    """The gravest verdict, and among those the difference that is nearest its tolerance."""
+
+    def gravity(finding: Finding) -> tuple[int, float]:
+        share = abs(finding.difference) / finding.tolerance if finding.tolerance else 0.0
+        return VERDICTS.index(finding.verdict), -1.0 if math.isnan(share) else share
+
+    return max(findings, key=gravity)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Comparison:
+    """`table` has a verdict for each quantity, or each taxon of a screen. `ok` means that none is "disagree"."""
+
+    table: pd.DataFrame
+    reference: Any
+    candidate: Any
+    names: tuple[str, str]  # of the two sides: a backend, or "candidate"
+
+    @property
+    def ok(self) -> bool:
+        return not (self.table["verdict"] == DISAGREE).any()
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def headline(self) -> str:
+        verdicts = self.table["verdict"]
+        counts = ", ".join(f"{count:,} {name}" for name in VERDICTS if (count := (verdicts == name).sum()))
+        return f"{self.names[1]} {'agrees' if self.ok else 'DISAGREES'} with {self.names[0]}: {counts}"
+
+    def summary(self) -> str:
+        verdicts, lines = self.table["verdict"], [self.headline()]
+        shown = self.table if len(verdicts) <= _SHOWN else self.table[~verdicts.isin([AGREE, BOUNDARY])]
+        if len(shown):
+            shown = shown.sort_values(
+                "verdict", key=lambda column: -column.map(VERDICTS.index), kind="stable"
+            )
+            shown = shown.head(_SHOWN).map(lambda cell: f"{cell:.6g}" if isinstance(cell, float) else cell)
+            lines.append(shown.replace("nan", "").to_string(max_colwidth=70))
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return self.summary()

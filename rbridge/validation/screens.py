@@ -1,0 +1,123 @@
+"""Comparing two screens, taxon by taxon."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from rbridge.glmm import r_batch
+from rbridge.screening.qvalues import q_values
+from rbridge.screening.result import ScreenResult
+from rbridge.validation.candidate import as_labelled, as_numbers, read_fields
+from rbridge.validation.likelihoods import Estimates, is_confirmed, judge_estimates, judge_loglik
+from rbridge.validation.report import AGREE, BETTER, BOUNDARY, DISAGREE, Finding, identical, judge, worst
+from rbridge.validation.tolerances import TOLERANCES
+
+_STATISTIC_TOLERANCE = 4 * TOLERANCES.loglik  # twice the difference of two log-likelihoods
+_Q_TOLERANCE = 1e-6  # relative: q-values are plain arithmetic on the p-values
+_AT_LIMIT = ("boundary", "separated")
+_LABELS = ("model", "status")
+
+Row = dict[str, Any]
+
+
+def _objective(sides: tuple[ScreenResult, Any], taxon: Any, which: str, side: int) -> float:
+    """R's objective for the reference's null or full model of a taxon, at one side's parameters."""
+    problem, screen = sides[0].problem, sides[side]
+    if not isinstance(screen, ScreenResult) or problem.structure:
+        return math.nan
+    model = sides[0].table.at[taxon, "model"]
+    design = problem.null_design(model) if which == "null" else problem.full_design(model)
+    for fits in screen.fits:
+        point = getattr(fits, which).parameters[fits.taxa == screen.table.index.get_loc(taxon)]
+        if point.shape == (1, design.n_parameters):
+            response = problem.responses(np.array([sides[0].table.index.get_loc(taxon)]))
+            return float(r_batch.loglik_at(design, response, point, n_jobs=1)[0])
+    return math.nan
+
+
+def _judge_test(ours: Row, theirs: Row) -> list[Finding]:
+    findings = []
+    if "statistic" in theirs and ours["model"] != "untested":
+        findings.append(judge("statistic", ours["statistic"], theirs["statistic"], _STATISTIC_TOLERANCE))
+    if "p_chi2" in theirs:
+        nearby = np.maximum(ours["statistic"] + np.array([-1, 1]) * _STATISTIC_TOLERANCE, 0)
+        reach = np.nanmax([1e-12 * ours["p_chi2"], *np.abs(chdtrc(ours["df"], nearby) - ours["p_chi2"]), 0])
+        findings.append(judge("p_chi2", ours["p_chi2"], theirs["p_chi2"], float(reach)))
+    return findings
+
+
+def _judge_taxon(
+    sides: tuple[ScreenResult, Any], names: tuple[str, str], taxon: Any, ours: Row, theirs: Row
+) -> Finding:
+    exact = [identical(name, ours[name], theirs[name]) for name in ("model", "df") if name in theirs]
+    if any(finding.verdict == DISAGREE for finding in exact):
+        return worst(exact)
+    objectives = {which: partial(_objective, sides, taxon, which) for which in ("null", "full")}
+    logliks = [
+        judge_loglik(name, ours[name], theirs[name], names, objective)
+        for which, objective in objectives.items()
+        if (name := f"loglik_{which}") in theirs
+    ]
+    findings = []
+    if "q_chi2" in theirs:
+        findings.append(
+            judge("q_chi2", theirs["expected_q"], theirs["q_chi2"], _Q_TOLERANCE, theirs["expected_q"])
+        )
+    if not any(finding.verdict in (BETTER, DISAGREE) for finding in logliks):
+        findings += _judge_test(ours, theirs)
+        if logliks and (ours["status"] in _AT_LIMIT or theirs.get("status") in _AT_LIMIT):
+            logliks = [finding._replace(verdict=BOUNDARY) for finding in logliks]
+        else:
+            estimates: Estimates = {
+                name: (value, ours[f"{name}_se"], theirs.get(name), theirs.get(f"{name}_se"))
+                for name, value in ours.items()
+                if math.isfinite(ours.get(f"{name}_se", math.nan))
+            }
+            findings += judge_estimates(estimates, lambda: _is_tied(sides, taxon, ours, theirs))
+    failed = [finding for finding in findings if finding.verdict != AGREE]
+    finding = worst(logliks + failed or findings or exact or [Finding("", AGREE)])
+    return finding._replace(note=ours["status"]) if ours["status"] != "ok" and not finding.note else finding
+
+
+def _is_tied(sides: tuple[ScreenResult, Any], taxon: Any, ours: Row, theirs: Row) -> bool:
+    """The table's effects must be those of the point that R confirms."""
+    if not isinstance(sides[1], ScreenResult):
+        return False
+    place = sides[1].table.index.get_loc(taxon)
+    point = np.concatenate([fits.full.parameters[fits.taxa == place].ravel() for fits in sides[1].fits])
+    effects = [value for name, value in theirs.items() if f"{name}_se" in theirs and math.isfinite(value)]
+    signed = -point if ours["model"] == "logistic" else point
+    objective = partial(_objective, sides, taxon, "full")
+    return bool(np.isin(effects, signed).all()) and is_confirmed(objective, 1, ours["loglik_full"])
+
+
+def _offered_table(reference: ScreenResult, candidate: Any) -> pd.DataFrame:
+    table = reference.table
+    effects = [name for column in table if f"{column}_se" in table for name in (column, f"{column}_se")]
+    known = ("loglik_null", "loglik_full", "statistic", "df", "p_chi2", "q_chi2", *effects, *_LABELS)
+    offered = read_fields(getattr(candidate, "table", candidate), known)
+    theirs = pd.DataFrame({name: as_labelled(values, table.index, name) for name, values in offered.items()})
+    for name in theirs.columns.difference(_LABELS):
+        theirs[name] = as_numbers(theirs[name], name)
+    if "q_chi2" in theirs:
+        # From the candidate's own p-values, so that one taxon's better optimum does not count against the rest.
+        ours = table.reindex(theirs.index)
+        p_values = theirs.get("p_chi2", ours["p_chi2"]).to_numpy()
+        theirs["expected_q"] = q_values(
+            p_values, reference.q_method, (ours["model"] != "untested").to_numpy()
+        )
+    return theirs
+
+
+def compare_screens(reference: ScreenResult, candidate: Any, names: tuple[str, str]) -> dict[Any, Finding]:
+    ours, theirs = reference.table.to_dict("index"), _offered_table(reference, candidate).to_dict("index")
+    return {
+        taxon: _judge_taxon((reference, candidate), names, taxon, ours[taxon], theirs[taxon])
+        if taxon in ours and taxon in theirs
+        else Finding("taxon", DISAGREE, note=f"only {names[taxon in theirs]} has it")
+        for taxon in ours | theirs
+    }

@@ -1,0 +1,118 @@
+"""Comparing two signatures."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rbridge.coda.signature import Signature
+from rbridge.core.errors import name_some
+from rbridge.validation.candidate import as_labelled, as_number, as_numbers, read_fields
+from rbridge.validation.report import AGREE, DISAGREE, TIE, Finding, identical, judge, judge_largest
+from rbridge.validation.tolerances import TOLERANCES
+
+_FIELDS = ("taxa", "numerator", "denominator", "weights", "criterion_by_step", "explained_deviance")
+_LASSO_FIELDS = ("taxa", "numerator", "denominator", "weights", "lam", "objective", "explained_deviance")
+
+
+def _judge_sides(reference: Signature, offered: dict[str, Any]) -> list[Finding]:
+    findings = []
+    for side in ("numerator", "denominator"):
+        if side in offered:
+            ours, theirs = set(getattr(reference, side)), set(offered[side])
+            note = f"they differ in {name_some(sorted(map(str, ours ^ theirs)))}" if ours != theirs else ""
+            findings.append(Finding(side, DISAGREE if note else AGREE, len(ours), len(theirs), note=note))
+    return findings
+
+
+def _weights(reference: Signature, offered: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Both sides' weights, over the taxa that either chose."""
+    theirs = as_labelled(offered["weights"], pd.Index(offered.get("taxa", reference.taxa)), "weights")
+    both = reference.weights.align(pd.Series(as_numbers(theirs, "weights"), theirs.index), fill_value=0.0)
+    return both[0].to_numpy(), both[1].to_numpy()
+
+
+def _parting(ours: list[Any], theirs: list[Any]) -> int:
+    """The first place where two lists differ."""
+    return next(
+        (place for place, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0] != pair[1]),
+        min(len(ours), len(theirs)),
+    )
+
+
+def _judge_tie(reference: Signature, taxa: list[Any], values: np.ndarray) -> Finding | None:
+    """A greedy search may take another taxon where the reference met a tie; nothing after that step compares."""
+    step = max(_parting(reference.taxa, taxa) - 1, 0)
+    if step >= min(len(values), len(reference.ties_by_step)) or not reference.ties_by_step[step]:
+        return None
+    ours = reference.criterion_by_step[step]
+    finding = judge(f"criterion at step {step + 1}", ours, values[step], TOLERANCES.criterion, max(1, ours))
+    if finding.verdict != AGREE or set(taxa[: step + 2]) == set(reference.taxa[: step + 2]):
+        return None
+    return finding._replace(
+        verdict=TIE, note=f"{reference.ties_by_step[step]:,} other candidates are as good"
+    )
+
+
+def _compare_balances(reference: Signature, offered: dict[str, Any]) -> list[Finding]:
+    values = np.atleast_1d(as_numbers(offered.get("criterion_by_step", ()), "criterion_by_step"))
+    findings = []
+    if "taxa" in offered:
+        taxa = list(offered["taxa"])
+        if tie := _judge_tie(reference, taxa, values):
+            return [tie]
+        note = "" if taxa == reference.taxa else f"they part at taxon {_parting(reference.taxa, taxa) + 1}"
+        findings.append(
+            Finding("taxa in order", DISAGREE if note else AGREE, len(reference.taxa), len(taxa), note=note)
+        )
+    findings += _judge_sides(reference, offered)
+    if "weights" in offered:
+        findings.append(judge_largest("weights", *_weights(reference, offered), TOLERANCES.criterion))
+    if "criterion_by_step" in offered:
+        ours = reference.criterion_by_step
+        if len(values) == len(ours):
+            findings.append(
+                judge_largest("criterion", ours, values, TOLERANCES.criterion, np.maximum(ours, 1))
+            )
+        else:
+            findings.append(identical("steps", len(ours), len(values)))
+    return findings
+
+
+def _compare_lassos(reference: Signature, offered: dict[str, Any]) -> list[Finding]:
+    findings = []
+    if "lam" in offered and reference.lam:
+        findings.append(
+            judge("lam", reference.lam, as_number(offered["lam"], "lam"), TOLERANCES.lambdas, reference.lam)
+        )
+    objective = None
+    if "objective" in offered:
+        theirs = as_number(offered["objective"], "objective")
+        objective = judge(
+            "objective", reference.objective or 0.0, theirs, TOLERANCES.objective, reference.objective or 1.0
+        )
+        findings.append(objective)
+    if "weights" not in offered:
+        same_taxa = (
+            [identical("taxa", set(reference.taxa), set(offered["taxa"]))] if "taxa" in offered else []
+        )
+        return findings + same_taxa + _judge_sides(reference, offered)
+    ours, others = _weights(reference, offered)
+    gap = judge_largest("weights", ours, others, TOLERANCES.standardized_coefficient)
+    # Two optima of a lasso share their objective and their norm, and never give a taxon opposite signs.
+    same_norm = abs(np.abs(ours).sum() - np.abs(others).sum()) <= TOLERANCES.standardized_coefficient
+    level = objective is not None and abs(objective.difference) <= TOLERANCES.tied_objective
+    if gap.verdict == DISAGREE and level and same_norm and (ours * others >= 0).all():
+        gap = gap._replace(verdict=TIE, note="another solution with the same objective")
+    return [*findings, gap]
+
+
+def compare_signatures(reference: Signature, candidate: Any, names: tuple[str, str]) -> list[Finding]:
+    is_balance = reference.lam is None
+    offered = read_fields(candidate, _FIELDS if is_balance else _LASSO_FIELDS)
+    findings = _compare_balances(reference, offered) if is_balance else _compare_lassos(reference, offered)
+    if "explained_deviance" in offered and all(finding.verdict != TIE for finding in findings):
+        theirs = as_number(offered["explained_deviance"], "explained_deviance")
+        tolerance = TOLERANCES.criterion if is_balance else TOLERANCES.standardized_coefficient
+        findings.append(judge("explained_deviance", reference.explained_deviance, theirs, tolerance))
+    return findings
