@@ -37,12 +37,14 @@ from rbridge.glmm.native.steps import dot
 
 _PREDICTOR_STEP = 1e-3
 _PARAMETER_STEP = 1e-6
+# Only huge counts get H this far; differences are then noise, and the approximate information is close.
+_ILL_CONDITIONED = 1e6
 _N_SECOND = at.D_AA + 1 - at.D_EE
 
 
 @inner
 def _weigh_second_derivatives(model: Model, table: np.ndarray, log_dispersion: float) -> None:
-    """Replace each second derivative by (½ leverage × ∂² + adjoint × ∂) of it, by the conditional predictor."""
+    """Apply ½ leverage × ∂² + adjoint × ∂, by the conditional predictor, to each second derivative."""
     step = _PREDICTOR_STEP
     for row in range(_N_SECOND):
         for i in range(model.n_rows):
@@ -119,6 +121,9 @@ def complete_information(
     """Make the information exact, straight after `laplace_loglik` at the same point."""
     levels, entries, by_parameter = effects.levels, effects.entries, effects.by_parameter
     information, size = point.information, model.n_parameters
+    for j in range(levels.shape[1]):
+        if levels[WEIGHT, j] * levels[VARIANCE, j] > _ILL_CONDITIONED:
+            return
     _weigh_second_derivatives(model, table, log_dispersion_at(model, point.parameters))
     sum_information(model, table, scratch)
     for j in range(model.first_sd):

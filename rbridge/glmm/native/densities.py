@@ -4,8 +4,8 @@ With θ the dispersion and μ the mean, a count y has log-likelihood
 
     y log μ − (y + θ) log(1 + μ/θ) + Σ_{j<y} log(1 + j/θ) − log y!
 
-which stays accurate as θ grows, so a Poisson family is this with a huge θ. Truncation and zero inflation each add
-a function of the log-probability of a zero, whose derivatives follow by the chain rule.
+which stays accurate as θ grows, so a Poisson family is this with a huge θ. Truncation and zero inflation each
+add a function of the log-probability of a zero, whose derivatives follow by the chain rule.
 """
 
 import math
@@ -84,7 +84,7 @@ def _count_third_derivatives(count: float, dispersion: float, ratio: float) -> t
 
 @scalar
 def _chain(zero: Five, slope: float, bend: float) -> Five:
-    """Derivatives of h(log-probability of a zero), where h′ = slope and h″ = slope × bend."""
+    """Derivatives of h(log-probability of a zero), whose own are slope and slope × bend."""
     e, a, ee, ea, aa = zero
     return (
         slope * e,
@@ -110,7 +110,7 @@ def _one_minus_exp(x: float) -> float:
 
 @inner
 def _softplus_sum(table: np.ndarray, row: int, first: int, stop: int) -> float:
-    """Σ log(1 + exp(x)) over part of a row, with one logarithm for many terms. Leaves exp(−|x|) in SCRATCH."""
+    """Σ log(1 + exp(x)) over part of a row, one logarithm for many terms. Leaves exp(−|x|) in SCRATCH."""
     total = 0.0
     for block in range(first, stop, _PRODUCT_LENGTH):
         product = 1.0
@@ -127,7 +127,7 @@ def _softplus_sum(table: np.ndarray, row: int, first: int, stop: int) -> float:
 def logistic_terms(
     table: np.ndarray, n_rows: int, predictor: int, success: int, slope: int, curvature: int
 ) -> float:
-    """−Σ log(1 + exp(predictor)), and the derivatives for a `success` that is known or is a posterior probability."""
+    """−Σ log(1 + exp(predictor)), and the derivatives given `success`: 0, 1 or a posterior probability."""
     value = -_softplus_sum(table, predictor, np.int64(0), n_rows)
     for i in range(n_rows):
         larger = 1.0 / (1.0 + table[at.SCRATCH, i])
@@ -190,15 +190,18 @@ def conditional_terms(model: Model, table: np.ndarray, log_dispersion: float) ->
         rows = np.int64(at.PREDICTOR), np.int64(at.COUNT), np.int64(at.D_E), np.int64(at.D_EE)
         return value + logistic_terms(table, model.n_rows, *rows)
     dispersion = math.exp(log_dispersion)
+    # Beyond these the likelihood is flat or hopeless, and its terms would overflow.
+    lowest, highest = log_dispersion - (220.0 if model.truncated else 700.0), log_dispersion + 700.0
     for i in range(model.n_rows):
-        table[at.RATIO, i] = exp(table[at.PREDICTOR, i] - log_dispersion)
+        predictor = lowest if table[at.PREDICTOR, i] < lowest else table[at.PREDICTOR, i]
+        predictor = table[at.PREDICTOR, i] = highest if predictor > highest else predictor
+        table[at.RATIO, i] = exp(predictor - log_dispersion)
     for i in range(model.n_rows):
         table[at.LOG_RATIO, i] = log1p(table[at.RATIO, i])
-    ceiling = log_dispersion + 700.0  # where `exp` stops
     for i in range(model.n_positive if model.inflated else model.n_rows):
         count, log_ratio, predictor = table[at.COUNT, i], table[at.LOG_RATIO, i], table[at.PREDICTOR, i]
         _store(table, i, _count_derivatives(count, dispersion, table[at.RATIO, i], log_ratio))
-        value += count * (ceiling if predictor > ceiling else predictor) - (count + dispersion) * log_ratio
+        value += count * predictor - (count + dispersion) * log_ratio
     if model.truncated:
         value += _truncate(model, table, dispersion)
     elif model.inflated:
@@ -210,7 +213,7 @@ def conditional_terms(model: Model, table: np.ndarray, log_dispersion: float) ->
 def _chain_third(
     dispersion: float, ratio: float, log_ratio: float, slope: float, bend: float, twist: float
 ) -> tuple[float, float, float]:
-    """EEE, EEA and (for inflation) EEZ of the h in `_chain`, where h‴ = slope × bend × twist."""
+    """EEE, EEA and (for inflation) EEZ of the h in `_chain`, whose third is slope × bend × twist."""
     e, a, ee, ea, _ = _count_derivatives(0.0, dispersion, ratio, log_ratio)
     eee, eea = _count_third_derivatives(0.0, dispersion, ratio)
     shared = bend * (ee + twist * e * e)

@@ -22,7 +22,6 @@ _SCALE_LIMITS = limits.NO_OVERDISPERSION | limits.NO_GROUP_VARIANCE
 # What a zero part must add to the log-likelihood before other starts stop finding rivals, on real studies.
 _BEYOND_TILTS, _BEYOND_DOUBT = 8.0, 15.0
 _MOST_ZEROS, _FEW_ZEROS = 0.8, 0.1  # shares of the zeros that a start takes as excess ones
-_STRONG_OVERDISPERSION = -0.5
 _SPIKE = 3.0  # a search that stalls this far above the best optimum shows that it is not the highest
 
 
@@ -170,10 +169,7 @@ def fit_responses(
             climb_from_moments(_MOST_ZEROS)
         if (restarts or has_failed()) and model.inflated and 0 < model.n_positive < model.n_rows:
             climb_from_other_zero_parts(from_moments)
-        can_spread = model.small_groups and model.dispersed
-        if can_spread and (
-            has_failed() or (restarts and best[0, model.n_coefficients] < _STRONG_OVERDISPERSION)
-        ):
+        if (restarts or has_failed()) and model.small_groups and model.dispersed:
             spread_start(model, table, constant, parameters)
             climb()
         if standard_errors and not has_failed():

@@ -9,6 +9,7 @@ from rbridge.glmm.native.layout import Model
 from rbridge.glmm.native.pattern import Pattern, Structure
 
 _LONG_RUN = 5
+_SMALL_GROUP = 8  # samples, on average
 
 # Rows of `Effects.levels`. WEIGHT, PIVOT and VARIANCE are the diagonals of H, its factor and its inverse.
 MODE, ANCHOR_MODE, PRECISION, SLOPE, STEP, ADJOINT, WEIGHT, PIVOT, VARIANCE, SPARE = range(10)
@@ -54,6 +55,7 @@ def new_effects(structure: Structure, n_parameters: int) -> Effects:
 
 @inner
 def load_groups(model: Model, effects: Effects, order: np.ndarray) -> None:
+    model.small_groups = model.n_rows < _SMALL_GROUP * model.most_groups
     links, runs = effects.links
     for row in range(len(links)):
         for i in range(model.n_rows):
@@ -77,7 +79,7 @@ def to_samples(model: Model, links: Links, by_effect: np.ndarray, by_sample: np.
 
 @inner
 def _accumulate(model: Model, links: Links, by_sample: np.ndarray, sums: np.ndarray, pairs: bool) -> None:
-    """Set `sums` to the diagonal of Zᵀ diag(by_sample) Z, which is Zᵀ × by_sample, or to its entries for `pairs`."""
+    """The diagonal of Zᵀ diag(by_sample) Z, which is Zᵀ × by_sample, or with `pairs` its entries."""
     (targets, runs), n_factors = links, model.n_parameters - model.first_sd
     for j in range(len(sums)):
         sums[j] = 0.0

@@ -83,9 +83,10 @@ def fit_many(
     Args:
         design: The model.
         responses: Counts, responses × samples, or the result of `prepare`.
-        start: Responses × parameters. No fit ends below its start. A start may lie at a limit, and a row with a
-            NaN is ignored.
-        restarts: Whether to search from further starts where a zero-inflated model may have a higher optimum.
+        start: Responses × parameters. No fit ends below its start. A start may lie at a limit, and a row
+            with a NaN is ignored.
+        restarts: Whether to search from further starts where there may be a higher optimum: a weak zero
+            part, small groups, or a start at a limit.
         standard_errors: Whether to compute them.
         n_jobs: Threads. Results do not depend on it.
         advance: Called with the number of responses just finished.

@@ -4,9 +4,9 @@ With effects u of precision P, and H = P − Zᵀ diag(D_EE) Z at the joint dens
 
     log p(y | u) − ½ uᵀPu + ½ log |P| − ½ log |H|.
 
-The determinant depends on the parameters directly and through the mode; one solve, for the adjoint, covers the
-latter for all parameters. The information leaves out how D_EE moves, which matters little unless groups are
-small; `curvature` adds that.
+The determinant depends on the parameters directly and through the mode; one solve, for the adjoint, covers
+the latter for all parameters. The information leaves out how D_EE moves, which matters little unless groups
+are small; `curvature` adds that.
 """
 
 import math

@@ -15,6 +15,7 @@ MODEL = np.dtype(
         ("n_coefficients", np.int64),
         ("first_sd", np.int64),  # the place of the first log group SD among the parameters
         ("finest_sd", np.int64),  # and of the one with the most groups
+        ("most_groups", np.int64),
         ("n_parameters", np.int64),
         ("n_rows", np.int64),
         ("n_positive", np.int64),
@@ -35,8 +36,8 @@ MODEL = np.dtype(
 )
 
 # Rows of the `table`, which has a column for each sample: positive counts first, then zeros.
-# D_* are derivatives of a sample's log-likelihood by the conditional predictor (E), the zero predictor (Z) and
-# the log dispersion (A).
+# D_* are derivatives of a sample's log-likelihood by the conditional predictor (E), the zero predictor (Z)
+# and the log dispersion (A).
 (
     COUNT,
     LARGE,  # what each large count has above SMALL_COUNT, packed to the left
@@ -65,7 +66,7 @@ MODEL = np.dtype(
     ADJOINT,  # the sum of their adjoints
     SUMS,  # one row for each second derivative
 ) = range(26)
-OFFSET = SUMS + 6
+OFFSET = SUMS + D_AA + 1 - D_EE
 COLUMNS = OFFSET + 1  # the conditional design, then the zero design
 
 
@@ -86,7 +87,7 @@ class Search(NamedTuple):
 
 
 def new_table(n_samples: int, n_coefficients: int) -> np.ndarray:
-    """Columns are read four at a time, hence three spare rows. An odd half block keeps rows out of step in the cache."""
+    # Three spare rows, as the design is read four columns at a time; half a block against cache conflicts.
     shape = (COLUMNS + n_coefficients + 3, -(-n_samples // BLOCK) * BLOCK + BLOCK // 2)
     memory = np.zeros(shape[0] * shape[1] + 8)
     aligned = -memory.ctypes.data % 64 // 8

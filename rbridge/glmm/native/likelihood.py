@@ -10,7 +10,7 @@ from rbridge.glmm.native import layout as at
 from rbridge.glmm.native.densities import conditional_terms, gamma_terms, logistic_terms
 from rbridge.glmm.native.layout import BLOCK, SMALL_COUNT, Model, Point
 
-_POISSON_LOG_DISPERSION = 100.0
+_POISSON_LOG_DISPERSION = 80.0
 
 
 @scalar

@@ -74,8 +74,8 @@ def find_limits(
 ) -> int:
     """The findings of a converged fit. Fills `errors` with standard errors, infinite at a limit.
 
-    The search stops when about 1e-6 is left to gain, so a direction that leads to a limit has a variance near 1e6
-    on the scale of the linear predictor, far above that of any estimate worth the name.
+    The search stops when about 1e-6 is left to gain, so a direction that leads to a limit has a variance
+    near 1e6 on the scale of the linear predictor, far above that of any estimate worth the name.
     """
     findings = 0
     for j in range(model.n_parameters):

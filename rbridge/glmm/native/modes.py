@@ -78,7 +78,8 @@ def _mode_step(model: Model, table: np.ndarray, effects: Effects) -> bool:
             entries[entry] = effects.entries[WEIGHT_ENTRIES, entry]
         for j in range(levels.shape[1]):
             slope = levels[STEP, j] = levels[SLOPE, j] - levels[PRECISION, j] * levels[MODE, j]
-            pivot, least = levels[PIVOT, j] + levels[PRECISION, j], abs(slope) / _LONGEST_STEP
+            longest = _LONGEST_STEP + 0.5 * abs(levels[MODE, j])
+            pivot, least = levels[PIVOT, j] + levels[PRECISION, j], abs(slope) / longest
             levels[WEIGHT, j] = levels[PIVOT, j] = abs(pivot) if abs(pivot) > least else least
             exact &= pivot >= least
         if factorise(effects.pattern, levels[PIVOT], entries):
@@ -90,7 +91,7 @@ def _mode_step(model: Model, table: np.ndarray, effects: Effects) -> bool:
 
 @inner
 def find_modes(model: Model, table: np.ndarray, effects: Effects, log_dispersion: float) -> float:
-    """The joint log-density at the modes, or NaN on failure. Leaves H factorised, and a last tiny step in STEP."""
+    """The joint log-density at the modes, or NaN. Leaves H factorised, and a last tiny step in STEP."""
     levels = effects.levels
     size = levels.shape[1]
     best = -np.inf

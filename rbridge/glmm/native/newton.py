@@ -1,7 +1,7 @@
 """Trust-region Newton ascent, which also finishes when the supremum lies at infinity.
 
-Towards a limit the likelihood is c − exp(−t): Newton's steps stay the same, and the decrement is what is left to
-gain. So the search strides out when its steps repeat, and stops at finite parameters once the decrement is small.
+Towards a limit the likelihood is c − exp(−t): Newton's steps stay the same, and the decrement is what is left
+to gain. So the search strides out when its steps repeat, and stops at finite parameters once that is small.
 """
 
 import math
@@ -18,7 +18,7 @@ from rbridge.glmm.native.steps import dot, newton_step, shorten
 
 _TOLERANCE = 2e-6
 _ITERATIONS = 300
-_FIRST_RADIUS = 2.0
+_FIRST_RADIUS, _STALLED_RADIUS = 2.0, 1e-3
 _STRIDE_GROWTH = 4.0
 _APPROXIMATE_ITERATIONS = 15
 _NEAR = 10.0  # further from the top than this decrement, an approximate information does as well
@@ -37,7 +37,7 @@ def _rest_at_limits(model: Model, point: Point) -> None:
     for j in range(model.n_coefficients, model.n_parameters):
         curvature = point.information[j, j]
         if curvature < 1e-4 and point.gradient[j] ** 2 < 0.5 * _TOLERANCE * curvature:
-            point.gradient[j] *= 1e-6
+            point.gradient[j] *= 1e-6  # `release` reads its sign
 
 
 @inner
@@ -95,7 +95,7 @@ def maximise(
             shorten(information, gradient, radius, factor, step)
             length, stride = radius, 1.0
         expected = dot(gradient, step)
-        if not expected > 1e-5 * _TOLERANCE or radius < 1e-3:
+        if not expected > 1e-5 * _TOLERANCE or radius < _STALLED_RADIUS:
             decrement = decrement if radius < 1.0 else expected
             break
         for j in range(size):

@@ -25,7 +25,7 @@ class Structure(NamedTuple):
 
 
 def _eliminate(neighbours: list[set[int]]) -> tuple[list[int], int]:
-    """A minimum-degree order, and where its dense end begins. Leaves each sparse column's rows in `neighbours`."""
+    """A minimum-degree order, and where it turns dense. Leaves sparse columns' rows in `neighbours`."""
     queue = [(len(others), effect) for effect, others in enumerate(neighbours)]
     heapq.heapify(queue)
     remaining = set(range(len(neighbours)))

@@ -10,8 +10,6 @@ from rbridge.glmm.batch import Design
 from rbridge.glmm.native.layout import MODEL, Model
 from rbridge.glmm.native.pattern import Structure, analyse
 
-_SMALL_GROUP = 8  # samples, on average
-
 
 class Problem(NamedTuple):
     """A design in coordinates where each part's columns are orthogonal, with mean square 1."""
@@ -43,8 +41,7 @@ class Part:
         model["dispersed"] = design.family.endswith("nbinom2")
         if self.structure:
             n_levels = np.bincount(self.structure.factors)
-            model["finest_sd"] = first_sd + n_levels.argmax()
-            model["small_groups"] = len(design.offset) < _SMALL_GROUP * n_levels.max()
+            model["finest_sd"], model["most_groups"] = first_sd + n_levels.argmax(), n_levels.max()
         return model
 
 
@@ -84,6 +81,8 @@ def split(design: Design) -> list[Part]:
     n_samples = len(design.offset)
     if any(len(codes) != n_samples or codes.min() < 0 for codes in design.groups):
         raise InputError("Each random intercept needs a level code, from 0, for each sample.")
+    if not np.isfinite(design.offset).all():
+        raise InputError("The offset must be finite.")
     places = np.arange(design.n_parameters)
     if design.zero is None or not design.family.startswith("truncated"):
         return [_new_part(design, places)]

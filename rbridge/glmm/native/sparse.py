@@ -1,7 +1,7 @@
 """L D Lᵀ of a sparse symmetric matrix: factor, solve, and the inverse's entries on the same pattern.
 
-A matrix is its `diagonal` and its `entries` below it. With one random intercept there are no entries, and each
-routine comes down to one division for each group.
+A matrix is its `diagonal` and its `entries` below it. With one random intercept there are no entries, and
+each routine comes down to one division for each group.
 """
 
 import numpy as np

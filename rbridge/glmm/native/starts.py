@@ -45,7 +45,7 @@ def moment_start(
 
 @inner
 def spread_start(model: Model, table: np.ndarray, constant: np.ndarray, parameters: np.ndarray) -> None:
-    """A large group variance and little overdispersion: with small groups, either can stand in for the other."""
+    """A large group variance and little overdispersion: with small groups, either can mimic the other."""
     moment_start(model, table, constant, 0.5, parameters)
     for j in range(model.n_conditional):
         parameters[j] -= 2.0 * constant[j]

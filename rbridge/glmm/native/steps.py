@@ -19,7 +19,7 @@ def dot(one: np.ndarray, other: np.ndarray) -> float:
 def factorise(information: np.ndarray, damping: float, factor: np.ndarray) -> bool:
     """L D Lᵀ of information + damping × I: L below the diagonal of `factor`, 1 / D on it.
 
-    Pivots are raised where needed to keep the product positive definite and L small. False if one was negative.
+    Pivots are raised to keep the product positive definite and L small. False if one was negative.
     """
     size = len(information)
     for j in range(size):

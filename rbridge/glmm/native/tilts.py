@@ -1,8 +1,8 @@
 """Starts for a zero part that the data barely need.
 
-Its likelihood then has several optima, each putting the excess zeros on another side of the covariates. Given the
-fit without a zero part, each direction is scored twice: for a gentle trend in excess zeros, by a score test, and for
-a corner that holds nothing but zeros, by what explaining those would gain.
+Its likelihood then has several optima, each putting the excess zeros on another side of the covariates. Given
+the fit without a zero part, each direction is scored twice: for a gentle trend in excess zeros, by a score
+test, and for a corner that holds nothing but zeros, by what explaining those would gain.
 """
 
 import math
@@ -125,7 +125,7 @@ def tilted_start(
     plain: np.ndarray,
     parameters: np.ndarray,
 ) -> bool:
-    """Add the best unused tilt to the `plain` fit; False if it cannot make up the best fit's `lead` over that."""
+    """Add the best unused tilt to the `plain` fit; False if it cannot make up the best fit's `lead`."""
     kind = _ORDER[number]
     scores, best = tilts.scores[kind], 0
     for row in range(len(scores)):
