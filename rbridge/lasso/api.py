@@ -50,15 +50,18 @@ def glmnet(
     Args:
         X: Samples × features: a DataFrame, an array or a SciPy sparse matrix.
         y: The outcome, matched to X by sample ID where both have one.
-        family: "gaussian", "binomial", "multinomial" or "poisson". By default one of the first three, from `y`.
+        family: "gaussian", "binomial", "multinomial" or "poisson". By default one of the first three, from
+            `y`.
         alpha: α, from 1 (lasso) to 0 (ridge).
-        lambdas: The λs, fitted from the largest down. By default `n_lambdas` fall geometrically from the smallest
-            λ that selects nothing to `lambda_min_ratio` times it, and the path stops once the fit stops improving.
+        lambdas: The λs, fitted from the largest down. By default `n_lambdas` fall geometrically from the
+            smallest λ that selects nothing to `lambda_min_ratio` times it, and the path stops once the fit
+            stops improving.
         n_lambdas: See `lambdas`.
         lambda_min_ratio: By default 0.01 with fewer samples than features, and otherwise 0.0001.
         weights: A weight for each sample.
         offset: Added to the linear predictor; a column for each class of a multinomial.
-        penalty_factor: v, in column order or as a mapping from names; rescaled to average 1. 0 is unpenalised.
+        penalty_factor: v, in column order or as a mapping from names; rescaled to average 1. 0 is
+            unpenalised.
         exclude: Names of columns to leave out.
         lower_limits: The least value of each coefficient: one number, or given as `penalty_factor` is.
         upper_limits: The greatest, likewise.
@@ -125,8 +128,9 @@ def cv_glmnet(
         X: Samples × features, as for `glmnet`.
         y: The outcome.
         family: As for `glmnet`.
-        measure: "deviance" (the default; "mse" for the Gaussian family), "mse", "mae", "class" (the error rate) or,
-            for two classes, "auc". If a fold holds one class only, the AUC is that of all the folds pooled.
+        measure: "deviance" (the default; "mse" for the Gaussian family), "mse", "mae", "class" (the error
+            rate) or, for two classes, "auc". If a fold holds one class only, the AUC is that of all the folds
+            pooled.
         folds: A number of folds, stratified by class; "loo"; or each sample's fold label.
         groups: A label for each sample, such as its subject. A group is never split between folds.
         seed: Seeds the folds, which are the same on both backends.

@@ -117,8 +117,8 @@ def _check_training_sets(problem: Problem, folds: np.ndarray) -> None:
         rest = y[folds != fold]
         if not len(rest) or (rest == rest[0]).all():
             raise InputError(
-                f"The outcome has one value in all the samples outside fold {fold}, so nothing can be learned "
-                "there. Use other folds."
+                f"The outcome has one value in all the samples outside fold {fold}, so nothing can be "
+                "learned there. Use other folds."
             )
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rbridge.core.errors import InputError, check_choice, check_number, name_some, unknown_name
 from rbridge.data.outcome import Outcome, read_outcome
-from rbridge.data.tables import align, check_unique, numeric_column, numeric_table
+from rbridge.data.tables import align, check_unique, is_plainly_finite, numeric_column, numeric_table
 from rbridge.lasso.families import FAMILIES
 from rbridge.lasso.problem import Problem
 
@@ -29,17 +29,25 @@ class Labelled(NamedTuple):
     outcome: Outcome
 
 
+def _is_sparse(dtype: Any) -> bool:
+    return isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0
+
+
 def read_table(x: Any) -> Table:
-    """Sparse input stays sparse. The values may be the caller's own memory."""
+    """A copy of the values. Sparse input stays sparse."""
     labels = None
-    if isinstance(x, pd.DataFrame) and x.size and isinstance(x.iloc[:, 0].dtype, pd.SparseDtype):
-        if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in x.dtypes):
-            check_unique(x.columns, "columns of X")
-            x, labels = x.sparse.to_coo(), (x.index, x.columns)
+    if isinstance(x, pd.DataFrame):
+        labels = x.index, x.columns
+        check_unique(x.columns, "columns of X")
+    if labels and x.size and _is_sparse(x.iloc[:, 0].dtype) and all(map(_is_sparse, x.dtypes)):
+        x = x.sparse.to_coo()
     sparse = sys.modules.get("scipy.sparse")
     if sparse is None or not sparse.issparse(x):
+        values = x.to_numpy() if labels else x
+        if type(values) is np.ndarray and values.ndim == 2 and is_plainly_finite(values):
+            return Table(values.astype(np.float64), *(labels or map(pd.RangeIndex, values.shape)))
         table = numeric_table(x, "X")
-        return Table(table.to_numpy(), table.index, table.columns)
+        return Table(np.array(table), table.index, table.columns)
     if x.ndim != 2 or 0 in x.shape:
         raise InputError(f"X must have samples in rows and features in columns, but its shape is {x.shape}.")
     values = sparse.csc_array(x, dtype=np.float64, copy=True)
@@ -111,8 +119,8 @@ def _read_penalties(penalty_factor: Any, exclude: Any, features: pd.Index) -> np
         factors[_positions(names, features, "exclude")] = np.inf
     if factors is not None and not (np.isfinite(factors) & (factors > 0)).any():
         raise InputError(
-            "No feature is left to penalise: each is excluded or has a penalty_factor of 0. For a fit without a "
-            "penalty, pass lambdas=0."
+            "No feature is left to penalise: each is excluded or has a penalty_factor of 0. For a fit "
+            "without a penalty, pass lambdas=0."
         )
     return factors
 
@@ -218,7 +226,7 @@ def read_problem(
         raise InputError(f"grouped ties a feature's coefficients across classes; the family is {family}.")
     n_links = len(outcome.classes) if family == "multinomial" else 1
     problem = Problem(
-        x=values.copy(order="K") if isinstance(values, np.ndarray) else values,
+        x=values,
         y=outcome.values,
         family=family,
         n_links=n_links,

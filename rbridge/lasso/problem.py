@@ -19,8 +19,9 @@ SATURATION = 0.999
 class Problem:
     """The options are those of `rbridge.glmnet`.
 
-    `x` is samples × features: a float64 array or a SciPy CSC array. `y` holds floats: numbers, or positions among
-    the classes. `offset` is samples × `n_links`. `lambdas` decrease. An infinite penalty factor excludes a feature.
+    `x` is samples × features: a float64 array or a SciPy CSC array. `y` holds floats: numbers, or positions
+    among the classes. `offset` is samples × `n_links`. `lambdas` decrease. An infinite penalty factor
+    excludes a feature.
     """
 
     x: Any
@@ -50,7 +51,7 @@ class Problem:
         return weights / weights.sum()
 
     def penalties(self) -> np.ndarray:
-        """Penalty factors that sum to the number of features, an excluded one counting as 1 and staying infinite."""
+        """Penalty factors that average 1, an excluded feature counting as 1 and staying infinite."""
         if self.penalty_factor is None:
             return np.ones(self.x.shape[1])
         return self.penalty_factor / np.where(np.isinf(self.penalty_factor), 1.0, self.penalty_factor).mean()
@@ -109,7 +110,7 @@ def linear_predictors(
 
 
 def interpolate(lambdas: np.ndarray, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """`values`, whose first axis follows `lambdas`, at the `wanted` ones: linear between two, constant outside."""
+    """`values`, one row a lambda, at the `wanted` ones: linear between two, and constant outside."""
     position = np.interp(wanted, lambdas[::-1], np.arange(len(lambdas) - 1.0, -1.0, -1.0))
     before = position.astype(np.intp)
     after = np.minimum(before + 1, len(lambdas) - 1)

@@ -79,7 +79,7 @@ class GlmnetPath(Result):
 
     @property
     def scales(self) -> pd.Series:
-        """`coefficients.mul(scales, axis=0)` is per standard deviation of each feature, and of a Gaussian outcome."""
+        """What standardises each coefficient: its feature's standard deviation, over a Gaussian outcome's."""
         scales = self.problem.deviations() / self.problem.response_scale(self.problem.shares())
         return pd.Series(np.tile(scales, self.problem.n_links), self.coefficients.index, name="scale")
 
@@ -94,13 +94,13 @@ class GlmnetPath(Result):
         wanted = (self.problem.n_links * len(lambdas), len(rows), len(rows) * len(lambdas))
         if (np.size(intercepts), len(np.atleast_1d(coefficients)), np.size(coefficients)) != wanted:
             raise InputError(
-                f"For {len(lambdas)} lambdas, coefficients must be {len(rows)} × {len(lambdas)} with {wanted[0]} "
+                f"For these lambdas, coefficients must be {len(rows)} × {len(lambdas)} with {wanted[0]} "
                 f"intercepts, not {np.shape(coefficients)} with {np.size(intercepts)}."
             )
         return self.problem.objective(*self._arrays(intercepts, coefficients), lambdas)
 
     def coef(self, lam: Any = None) -> Any:
-        """The intercept and coefficients: a Series at one lambda, a column each for several (by default, all).
+        """The intercept and coefficients: a Series at one lambda, or a column each (by default, for all).
 
         Between two fitted lambdas they are interpolated, as in glmnet. Beyond the path, its end is used.
         """
@@ -115,12 +115,13 @@ class GlmnetPath(Result):
     def predict(self, X: Any, lam: Any = None, *, type: str = "response", offset: Any = None) -> Any:
         """Predict at one lambda or several (by default, all), which adds a column for each.
 
-        `type` is "response" (means, or probabilities), "link" or "class". A DataFrame's columns are matched by name,
-        and only those with a coefficient are needed. A model fitted with an offset needs the new samples' `offset`.
+        `type` is "response" (means, or probabilities), "link" or "class". A DataFrame's columns are matched
+        by name, and only those with a coefficient are needed. A model fitted with an offset needs the new
+        samples' `offset`.
         """
         check_choice("prediction type", type, ("response", "link", "class")[: 3 if self.classes else 2])
         lambdas, intercepts, coefficients = self._at(lam)
-        used = coefficients.any(axis=(0, 1))
+        used = np.asarray(coefficients.any(axis=(0, 1)))
         values, samples = self._columns(X, used)
         if (offset is None) != (self.problem.offset is None):
             need = (

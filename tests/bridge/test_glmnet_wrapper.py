@@ -20,8 +20,16 @@ BETWEEN = [100.0, 0.0731, 0.0123, 0.0]
 # The family, our options, and the same in R.
 PATHS = [
     *((family, {}, "") for family in FAMILIES),
-    ("gaussian", {"alpha": 0.3, "weights": WEIGHTS, "intercept": False}, "alpha=.3, weights=w, intercept=FALSE"),
-    ("gaussian", {"lambdas": [0.01, 0.5, 0.1], "standardize": False}, "lambda=c(.01,.5,.1), standardize=FALSE"),
+    (
+        "gaussian",
+        {"alpha": 0.3, "weights": WEIGHTS, "intercept": False},
+        "alpha=.3, weights=w, intercept=FALSE",
+    ),
+    (
+        "gaussian",
+        {"lambdas": [0.01, 0.5, 0.1], "standardize": False},
+        "lambda=c(.01,.5,.1), standardize=FALSE",
+    ),
     ("binomial", {"penalty_factor": FACTORS, "exclude": [3]}, "penalty.factor=c(0,1,2,1,.5,1,1), exclude=4"),
     ("binomial", {"lower_limits": -0.1, "upper_limits": 0.3}, "lower.limits=-.1, upper.limits=.3"),
     ("binomial", {"thresh": 1e-12, "dfmax": 3}, "thresh=1e-12, dfmax=3"),
@@ -59,7 +67,8 @@ def plain(tmp_path_factory):
         code.append(f'writeBin(c(whole(fit), flat(coef(fit, s=between)), {predictions}), "path{k}")')
     for k, (family, measure, _, options) in enumerate(VALIDATIONS):
         options += "" if "foldid" in options else ", foldid=folds"
-        code.append(f'cv <- cv.glmnet(x, {family}, family="{family}", type.measure="{measure}", nlambda=25, {options})')
+        options += ", nlambda=25"
+        code.append(f'cv <- cv.glmnet(x, {family}, family="{family}", type.measure="{measure}", {options})')
         code.append(f'writeBin(unname(c(cv$cvm, cv$cvsd, cv$lambda.min, cv$lambda.1se)), "cv{k}")')
     run_rscript("\n".join(code), folder)
     return lambda name: np.fromfile(folder / name)
@@ -79,7 +88,9 @@ def test_path_coefficients_and_predictions(plain, k):
     family, options, _ = PATHS[k]
     x, y = simulate(family, N, P)
     path = rb.glmnet(x, y, family=family, backend="r", **options)
-    predictions = path.predict(x, BETWEEN, offset=options.get("offset")).to_numpy().reshape(N, -1, len(BETWEEN))
+    predictions = (
+        path.predict(x, BETWEEN, offset=options.get("offset")).to_numpy().reshape(N, -1, len(BETWEEN))
+    )
     assert_same([*whole(path), path.coef(BETWEEN), predictions], plain(f"path{k}"))
     assert path.backend == "r"
     assert "glmnet" in path.versions

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rbridge.core.jit import inner
+from rbridge.core.jit import inlined, inner
 from rbridge.lasso.native.state import Design
 
 Four = tuple[float, float, float, float]
 
 
-@inner
+@inlined
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     """Over the length of `left`, as in the next three."""
     total = 0.0
@@ -17,7 +17,7 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
-@inner
+@inlined
 def dot_four(shared: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> Four:
     with_a = with_b = with_c = with_d = 0.0
     for i in range(len(shared)):
@@ -63,7 +63,7 @@ def correlate(design: Design, columns: np.ndarray, vector: np.ndarray, products:
         products[a], products[b], products[c], products[d] = dot_four(vector, x[a], x[b], x[c], x[d])
 
 
-@inner
+@inlined
 def add_column(design: Design, j: int, multiple: float, target: np.ndarray) -> None:
     if design.sparse:
         for entry in range(design.starts[j], design.starts[j + 1]):
@@ -125,7 +125,7 @@ def cross(
         k += 1
 
 
-@inner
+@inlined
 def column_sums(
     design: Design, j: int, vector: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float, float]:
@@ -146,19 +146,14 @@ def column_sums(
     return product, total, squares
 
 
-@inner
-def move_column(
-    design: Design, j: int, step: float, weights: np.ndarray, link_step: np.ndarray, residuals: np.ndarray
-) -> None:
+@inlined
+def move_residuals(design: Design, j: int, step: float, weights: np.ndarray, residuals: np.ndarray) -> None:
     """Follow a step in coefficient j, with residuals that are linear in the links."""
     if design.sparse:
         for entry in range(design.starts[j], design.starts[j + 1]):
-            change, i = step * design.values[entry], design.rows[entry]
-            link_step[i] += change
-            residuals[i] -= change * weights[i]
+            i = design.rows[entry]
+            residuals[i] -= step * design.values[entry] * weights[i]
     else:
         x = design.dense[j]
         for s in range(len(x)):
-            change = step * x[s]
-            link_step[s] += change
-            residuals[s] -= change * weights[s]
+            residuals[s] -= step * x[s] * weights[s]

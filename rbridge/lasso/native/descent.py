@@ -1,26 +1,27 @@
-"""Block coordinate descent on the working set, with Anderson acceleration.
+"""Coordinate descent on the working set.
 
-It takes the problems that the Newton method does not: the grouped penalty, and active sets too large to factor.
-Each pass minimises, feature by feature, a quadratic model of the loss in which the links are independent.
+It takes the problems that the Newton method does not: the grouped penalty, and active sets too large to
+factor. Each pass minimises, feature by feature, a quadratic model of the loss in which the links are
+independent.
 """
 
 import math
 
 import numpy as np
 
-from rbridge.core.jit import inner
-from rbridge.core.linalg import cholesky, cholesky_solve
-from rbridge.lasso.native.columns import add_multiple, clear, column_sums, move_column, set_multiple
-from rbridge.lasso.native.objective import evaluate, penalised_loss, take_step, tolerance
-from rbridge.lasso.native.state import EXHAUSTED, IDLE, MEMORY, SOLVED, Design, Iterates, Model, Point
+from rbridge.core.jit import inlined, inner
+from rbridge.lasso.native.anderson import accelerate
+from rbridge.lasso.native.columns import clear, column_sums, move_residuals
+from rbridge.lasso.native.objective import penalised_loss, take_step, tolerance
+from rbridge.lasso.native.state import EXHAUSTED, MEMORY, SOLVED, Design, Iterates, Model, Point
 
-_LEAST_CURVATURE = 1e-9
+_LEAST_CURVATURE = 1e-5
 _BISECTIONS = 60
 
 
 @inner
 def _shrink_group(pulls: np.ndarray, curvature: float, l1: float, lower: float, upper: float) -> None:
-    """Replace `pulls` by the b within the limits that minimises curvature × |b|² / 2 − pulls · b + l1 × |b|."""
+    """Replace `pulls` by the feasible b that minimises curvature × |b|² / 2 − pulls · b + l1 × |b|."""
     squares, least, most = 0.0, 0.0, 0.0
     for link in range(len(pulls)):
         if (upper if pulls[link] > 0.0 else lower) == 0.0:
@@ -45,128 +46,106 @@ def _shrink_group(pulls: np.ndarray, curvature: float, l1: float, lower: float, 
         pulls[link] = min(max(pulls[link] * multiple, lower), upper)
 
 
+@inlined
+def _local_model(
+    design: Design, j: int, residuals: np.ndarray, weights: np.ndarray, shift: float, per_mass: float
+) -> tuple[float, float, float]:
+    """The slope and curvature along column j with the intercept following, and how fast it follows."""
+    slope, total, bend = column_sums(design, j, residuals, weights)
+    return slope - total * shift, max(bend - total * total * per_mass, 1e-12 * bend), total * per_mass
+
+
 @inner
-def _sweep(
-    design: Design,
-    model: Model,
-    point: Point,
-    columns: np.ndarray,
-    by_link: np.ndarray,
-    l1: float,
-    l2: float,
-    whole: bool,
+def _sweep_link(
+    design: Design, model: Model, point: Point, iterates: Iterates, link: int, l1: float, l2: float
 ) -> float:
-    """One pass, over the non-zero coordinates unless `whole`. Returns twice the model's fall, at least."""
-    n_links, moved = len(point.counts), 0.0
-    targets, bends, sums, masses, excesses = by_link[0], by_link[1], by_link[2], by_link[3], by_link[4]
-    # Sparse columns are not centred, so the intercept is kept at its optimum as each of them moves.
-    centring = design.sparse and model.upper[0] > 0.0
-    relaxation = n_links / max(n_links - 1.0, 1.0)  # exact where the classes are equally likely
-    for link in range(n_links):
-        weights = point.curvatures[link]
-        set_multiple(weights, relaxation, weights)
-        add_multiple(model.shares, _LEAST_CURVATURE, weights)
-        clear(point.link_step[link])
-        if centring:
-            excesses[link], masses[link], _ = column_sums(
-                design, np.uint32(0), point.residuals[link], weights
-            )
-    for j in columns:
-        selected, steepest = whole, 0.0
-        for link in range(n_links):
-            point.step[link, j] = bends[link] = 0.0
-            selected |= model.grouped and point.coefficients[link, j] != 0.0
-        if centring and j == 0:
-            continue
-        for link in range(n_links):
-            if point.coefficients[link, j] != 0.0 or (selected and point.roles[link, j] != IDLE):
-                slope, sums[link], bend = column_sums(
-                    design, j, point.residuals[link], point.curvatures[link]
-                )
-                if centring:
-                    slope -= sums[link] * excesses[link] / masses[link]
-                    bend = max(bend - sums[link] ** 2 / masses[link], 1e-12 * bend)
-                point.gradient[link, j], bends[link], steepest = slope, bend, max(steepest, bend)
-        if steepest == 0.0:
-            continue
-        kink, ridge = l1 * model.lasso[j], l2 * model.ridge[j]
-        for link in range(n_links):
-            bend = bends[link] = steepest if model.grouped else bends[link]
-            pull = targets[link] = point.gradient[link, j] + bend * point.coefficients[link, j]
-            if not model.grouped and bend > 0.0:
-                shrunk = math.copysign(max(abs(pull) - kink, 0.0), pull) / (bend + ridge)
-                targets[link] = min(max(shrunk, model.lower[j]), model.upper[j])
-        if model.grouped:
-            _shrink_group(targets, steepest + ridge, kink, model.lower[j], model.upper[j])
-        for link in range(n_links):
-            step = targets[link] - point.coefficients[link, j]
-            if bends[link] > 0.0 and step != 0.0:
-                point.coefficients[link, j], point.step[link, j] = targets[link], step
-                move_column(
-                    design, j, step, point.curvatures[link], point.link_step[link], point.residuals[link]
-                )
-                excesses[link] -= step * sums[link]
-                moved += (bends[link] + ridge) * step * step
-    for link in range(n_links if centring else 0):
-        step = point.step[link, 0] = excesses[link] / masses[link]
-        point.coefficients[link, 0] += step
-        move_column(
-            design, np.uint32(0), step, point.curvatures[link], point.link_step[link], point.residuals[link]
-        )
-    point.tally["effort"] += 4 * n_links * len(columns) * design.height
+    """One pass over a link's coordinates. Returns about twice the model's fall."""
+    residuals, weights, coefficients = point.residuals[link], point.curvatures[link], point.coefficients[link]
+    shift, per_mass, moved = iterates.shifts[link], iterates.per_mass[link], 0.0
+    for j in point.working[link, int(per_mass > 0.0) : point.counts[link]]:
+        slope, bend, follow = _local_model(design, j, residuals, weights, shift, per_mass)
+        value, stiffness = coefficients[j], bend + l2 * model.ridge[j]
+        pull = slope + bend * value
+        shrunk = math.copysign(max(abs(pull) - l1 * model.lasso[j], 0.0), pull) / stiffness
+        coefficients[j] = min(max(shrunk, model.lower[j]), model.upper[j])
+        step = point.step[link, j] = coefficients[j] - value
+        point.gradient[link, j] = slope
+        if step != 0.0:
+            move_residuals(design, j, step, weights, residuals)
+            shift -= step * follow
+            moved += stiffness * step * step
+    iterates.shifts[link] = shift
     return moved
 
 
 @inner
-def _exchange(point: Point, iterates: Iterates, slot: int, restore: bool) -> int:
-    """Store the present iterate in a slot, or restore it from there. Returns the number of coordinates."""
-    stored, count, n_samples = iterates.coefficients[slot], 0, point.links.shape[1]
-    for link in range(len(point.counts)):
-        present, kept = point.links[link], iterates.links[slot, link * n_samples : (link + 1) * n_samples]
-        set_multiple(kept if restore else present, 1.0, present if restore else kept)
-        for j in point.working[link, : point.counts[link]]:
-            if restore:
-                point.coefficients[link, j] = stored[count]
-            else:
-                stored[count] = point.coefficients[link, j]
-            count += 1
-    return count
+def _sweep_groups(
+    design: Design, model: Model, point: Point, iterates: Iterates, l1: float, l2: float
+) -> float:
+    """The same for the grouped penalty, under which all links have one working set."""
+    n_links, targets, shifts, moved = len(point.counts), iterates.targets, iterates.shifts, 0.0
+    for j in point.working[0, int(iterates.per_mass[0] > 0.0) : point.counts[0]]:
+        steepest = 0.0
+        for link in range(n_links):
+            point.gradient[link, j], bend, iterates.follows[link] = _local_model(
+                design,
+                j,
+                point.residuals[link],
+                point.curvatures[link],
+                shifts[link],
+                iterates.per_mass[link],
+            )
+            steepest = max(steepest, bend)
+        for link in range(n_links):
+            targets[link] = point.gradient[link, j] + steepest * point.coefficients[link, j]
+        stiffness = steepest + l2 * model.ridge[j]
+        _shrink_group(targets, stiffness, l1 * model.lasso[j], model.lower[j], model.upper[j])
+        for link in range(n_links):
+            step = point.step[link, j] = targets[link] - point.coefficients[link, j]
+            if step != 0.0:
+                point.coefficients[link, j] = targets[link]
+                move_residuals(design, j, step, point.curvatures[link], point.residuals[link])
+                shifts[link] -= step * iterates.follows[link]
+                moved += stiffness * step * step
+    return moved
 
 
 @inner
-def _mix(iterates: Iterates, count: int) -> bool:
-    """Put in slot 0 the affine mixture of the iterates whose steps cancel best. False if there is none."""
-    past, gram, mixture = iterates.coefficients, iterates.gram, iterates.mixture
-    for a in range(MEMORY):
-        mixture[a] = 1.0
-        for b in range(a + 1):
-            product = 0.0
-            for k in range(count):
-                product += (past[a + 1, k] - past[a, k]) * (past[b + 1, k] - past[b, k])
-            gram[a, b] = product * (1.0 + 1e-10 if a == b else 1.0)
-    if not cholesky(gram, len(gram)):
-        return False
-    cholesky_solve(gram, len(gram), mixture)
-    total = 0.0
-    for weight in mixture:
-        total += weight
-    for history, length in ((past, count), (iterates.links, iterates.links.shape[1])):
-        last, mixed = history[MEMORY], history[0]
-        set_multiple(last[:length], 1.0, mixed)
-        for a in range(MEMORY - 1):  # as differences, so that a coefficient at a limit stays exactly there
-            weight = mixture[a] / total
-            for k in range(length):
-                mixed[k] += weight * (history[a + 1, k] - last[k])
-    return True
+def _sweep(design: Design, model: Model, point: Point, iterates: Iterates, l1: float, l2: float) -> float:
+    """One pass over all links, which leaves the step in `step` and `link_step`."""
+    n_links = len(point.counts)
+    relaxation = n_links / max(n_links - 1.0, 1.0)  # exact where the classes are equally likely
+    for link in range(n_links):
+        weights, residuals, mass, excess = point.curvatures[link], point.residuals[link], 0.0, 0.0
+        for i in range(len(weights)):
+            weights[i] = max(relaxation * weights[i], _LEAST_CURVATURE * model.shares[i])
+            point.link_step[link, i] = residuals[i]
+            mass, excess = mass + weights[i], excess + residuals[i]
+        # The intercept is kept at its optimum throughout, which centres the columns without touching them.
+        iterates.per_mass[link] = 1.0 / mass if model.upper[0] > 0.0 else 0.0
+        iterates.shifts[link] = excess * iterates.per_mass[link]
+        point.tally["effort"] += 4 * point.counts[link] * design.height
+    moved = _sweep_groups(design, model, point, iterates, l1, l2) if model.grouped else 0.0
+    for link in range(n_links):
+        if not model.grouped:
+            moved += _sweep_link(design, model, point, iterates, link, l1, l2)
+        shift = point.step[link, 0] = iterates.shifts[link]
+        point.coefficients[link, 0] += shift
+        steps, weights, residuals = point.link_step[link], point.curvatures[link], point.residuals[link]
+        for i in range(len(steps)):
+            steps[i] = shift + (steps[i] - residuals[i]) / max(weights[i], 1e-300)
+    return moved
 
 
 @inner
-def _is_feasible(model: Model, point: Point) -> bool:
+def _shuffle(point: Point, seed: int) -> None:
+    """In an order that never changes, descent on features that share a common factor is many times slower."""
     for link in range(len(point.counts)):
-        for j in point.working[link, : point.counts[link]]:
-            if not model.lower[j] <= point.coefficients[link, j] <= model.upper[j]:
-                return False
-    return True
+        columns, state = point.working[link, 1 : point.counts[link]], seed
+        for k in range(1, len(columns)):
+            state = (state * 1664525 + 1013904223) & 0xFFFFFFFF
+            other = state * (k + 1) >> 32
+            columns[k], columns[other] = columns[other], columns[k]
 
 
 @inner
@@ -180,31 +159,17 @@ def solve_by_descent(
     thresh: float,
     maxit: int,
 ) -> int:
-    """Iterate until a pass over the whole working set gains next to nothing. Returns SOLVED or EXHAUSTED."""
-    n_columns = 0
-    for j in range(len(iterates.columns)):
-        for link in range(len(point.counts)):
-            if point.roles[link, j] != IDLE:
-                iterates.columns[n_columns], n_columns = j, n_columns + 1
-                break
-    objective, whole, slot = penalised_loss(model, point, l1, l2), True, np.int64(0)
-    while point.tally["passes"] < maxit:
+    """Iterate until the passes to come would gain next to nothing. Returns SOLVED or EXHAUSTED."""
+    objective, earlier = penalised_loss(model, point, l1, l2), 0.0
+    if not design.sparse:  # sparse columns share little, and are quicker to read in order
+        _shuffle(point, point.tally["passes"])
+    for done in range(maxit - point.tally["passes"]):
         point.tally["passes"] += 1
-        moved = _sweep(design, model, point, iterates.columns[:n_columns], iterates.by_link, l1, l2, whole)
+        moved = _sweep(design, model, point, iterates, l1, l2)
         objective, _ = take_step(model, point, l1, l2, objective)
-        settled = moved <= tolerance(point, objective, thresh)
-        if settled and whole:
+        to_come = moved * moved / (earlier - moved) if moved < 0.5 * earlier else moved
+        if to_come <= 0.5 * tolerance(point, objective, thresh):
             return SOLVED
-        count = _exchange(point, iterates, slot, False)
-        whole, slot = settled, (slot + 1) % (MEMORY + 1)
-        if slot == 0 and _mix(iterates, count):
-            for candidate in (0, MEMORY):  # the mixture, or else the last iterate again
-                _exchange(point, iterates, candidate, True)
-                evaluate(model, point)
-                found = penalised_loss(model, point, l1, l2)
-                if found < objective and _is_feasible(model, point):
-                    break
-            objective = found
-            _exchange(point, iterates, slot, False)
-            slot += 1
+        earlier = moved
+        objective = accelerate(model, point, iterates, done % (MEMORY + 1), l1, l2, objective)
     return EXHAUSTED

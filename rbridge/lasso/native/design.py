@@ -8,12 +8,13 @@ import numpy as np
 
 from rbridge.core.jit import kernel
 from rbridge.lasso.native.columns import dot
-from rbridge.lasso.native.state import Design
+from rbridge.lasso.native.state import Design, aligned
 
 _LANES = 8
 _SPARSE_BELOW = 0.15  # the share of non-zero entries under which sparse arithmetic is quicker
 _CONSTANT = 1e-14  # a variance this small, over the squared mean, is rounding
 _SAME = 1e-11
+_ABSENT = np.empty((0, 0))
 
 
 class Layout(NamedTuple):
@@ -29,10 +30,9 @@ def padded(n_samples: int) -> int:
     return -(-n_samples // _LANES) * _LANES
 
 
-def dense_design(columns: np.ndarray, norms: np.ndarray) -> Design:
-    return Design(
-        False, columns, np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint64), norms, columns.shape[1]
-    )
+def dense_design(columns: np.ndarray, norms: np.ndarray, gram: np.ndarray = _ABSENT) -> Design:
+    rows, starts = np.empty(0, np.uint32), np.empty(0, np.uint64)
+    return Design(False, columns, np.empty(0), rows, starts, norms, columns.shape[1], gram)
 
 
 @kernel
@@ -59,7 +59,7 @@ def _fill(
             for i in range(n_samples):
                 column[i] -= mean
             squares = dot(column, column)
-            unit = units[j] = math.sqrt(n_samples / squares) if 1e-300 < squares < np.inf else 0.0
+            unit = units[j] = math.sqrt(n_samples / squares) if 1e-300 < squares < np.inf else 1.0
             for i in range(n_samples):
                 column[i] *= unit
 
@@ -74,12 +74,12 @@ def _lay_out_sparse(x: Any) -> Layout:
     starts = np.concatenate([[0], x.indptr.astype(np.int64) + n_samples])
     owners = np.repeat(np.arange(n_features + 1), np.diff(starts))
     squares = np.bincount(owners, values**2, n_features + 1)
-    units = np.sqrt(n_samples / np.where(squares > 0, squares, np.inf))
+    units = np.sqrt(n_samples / np.where(squares > 0, squares, n_samples))
     values *= units[owners]
     matrix = sparse.csr_array((values, rows, starts), shape=(n_features + 1, padded(n_samples)))
     norms, height = np.full(n_features + 1, math.sqrt(n_samples)), -(-len(values) // (n_features + 1))
     design = Design(
-        True, np.empty((0, 0)), values, rows.astype(np.uint32), starts.astype(np.uint64), norms, height
+        True, _ABSENT, values, rows.astype(np.uint32), starts.astype(np.uint64), norms, height, _ABSENT
     )
     return Layout(design, matrix, np.zeros(n_features), units)
 
@@ -95,7 +95,7 @@ def lay_out(x: Any, centre: bool) -> Layout:
     flat = np.asarray(x, dtype=np.float64).ravel("C" if by_rows else "F")
     flat.flags.writeable = False
     columns, centres, units = (
-        np.empty((n_features + 1, padded(n_samples))),
+        aligned(n_features + 1, padded(n_samples)),
         np.empty(n_features),
         np.ones(n_features + 1),
     )
@@ -133,7 +133,7 @@ def _probes(n_samples: int) -> np.ndarray:
 
 
 def find_twins(matrix: Any, shares: np.ndarray, penalties: np.ndarray, centre: bool) -> np.ndarray:
-    """The penalised columns that repeat an earlier one at the same price, up to sign. The lasso needs only one.
+    """The columns that repeat an earlier one at the same penalty, up to sign. The lasso needs only one.
 
     Rare taxa that were seen in the same sample are such twins, and an unfiltered table has thousands.
     """

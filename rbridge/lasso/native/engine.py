@@ -52,7 +52,7 @@ class Engine:
             self.level = float(self.response[0] @ shares) if problem.intercept else 0.0
             self.response -= self.level
             self.offset[:] = 0.0
-            if self.layout.design.height > 1.5 * n_features and n_features < _LARGEST_FACTOR:
+            if self.layout.design.height >= n_features and n_features < _LARGEST_FACTOR:
                 self.gram = Gram(self.layout.matrix, self.response[0], shares)
         elif problem.family == "poisson" and problem.intercept:
             highest = self.offset[0, :n_samples].max()
@@ -65,10 +65,11 @@ class Engine:
         """The path on the Boolean `rows`, or on all."""
         design, offset, model = self.layout.design, self.offset, self._model(self._shares(rows))
         matrix = self.layout.matrix
-        if self.gram is not None and (shrunk := self.gram.shrink(model.shares)):
-            design, response = shrunk
-            model = model._replace(response=response, shares=np.ones(response.shape[1]))
-            matrix, offset = design.dense, np.zeros_like(response)
+        shrunk = self.gram and self.gram.shrink(model.shares, bool(self.problem.intercept))
+        if shrunk:
+            design, matrix, offset = shrunk.design, shrunk.design.dense, np.zeros_like(shrunk.response)
+            model = model._replace(response=shrunk.response, shares=np.ones(offset.size))
+            model.lower[0] = model.upper[0] = 0.0
         work = self._allocate(design, offset)
         plan = self._start(design, model, work)
         point = work.point
@@ -85,6 +86,10 @@ class Engine:
         stop = path.PAUSED if point.tally["fitted"] < len(lambdas) else path.COMPLETE
         while stop == path.PAUSED:
             stop = path.trace(design, model, work, plan)
+        if shrunk:
+            plan.coefficients[:, 0, 0] = shrunk.means[-1] - plan.coefficients[:, 0, 1:] @ (
+                shrunk.means[:-1] / self.layout.units[1:]
+            )
         return self._collect(plan, point.tally["fitted"], stop)
 
     def _shares(self, rows: np.ndarray | None) -> np.ndarray:
@@ -120,16 +125,16 @@ class Engine:
     def _allocate(self, design: Design, offset: np.ndarray) -> Workspace:
         """A factor pays while solving with it costs no more than a few passes over its columns."""
         n_links, n_columns = self.problem.n_links, len(design.norms)
-        worthwhile = max(400, 10 * design.height) if self.problem.alpha > 0.9 else max(100, 2 * design.height)
+        worthwhile = max(400, 5 * design.height) if self.problem.alpha > 0.01 else max(100, design.height)
         capacity = min(n_links * min(n_columns, worthwhile), _LARGEST_FACTOR)
-        depth = 0 if self.problem.grouped or design.height < 100 else min(design.height // 16, 24)
+        depth = 0 if self.problem.grouped or design.height < 32 else min(4 + design.height // 16, 24)
         return allocate(offset, n_columns, capacity, depth)
 
     def _start(self, design: Design, model: Model, work: Workspace) -> path.Plan:
         """Fit the null model, then the unpenalised features, which make the path's first solution."""
         problem, point, n_columns = self.problem, work.point, len(model.lasso)
         n_lambdas = problem.n_lambdas if problem.lambdas is None else len(problem.lambdas)
-        # Under a limit of zero the path can rest for a while and then move on, so glmnet never calls it level.
+        # Under a limit of zero the path can rest for a while and then move on, so it is never called level.
         rests = any(
             limits is not None and not limits.all() for limits in (problem.lower_limits, problem.upper_limits)
         )
@@ -141,6 +146,7 @@ class Engine:
             automatic=problem.lambdas is None,
             least_rise=0.0 if rests else _LEAST_RISE,
             dfmax=n_columns if problem.dfmax is None else int(problem.dfmax),
+            effort_per_call=path.EFFORT_PER_CALL,
             least_stride_lambda=0.0,
             units=self.layout.units,
             coefficients=np.zeros((n_lambdas, problem.n_links, n_columns)),
@@ -148,7 +154,7 @@ class Engine:
             ever_selected=np.zeros(n_columns, np.int64),
         )
         free = np.flatnonzero((model.lasso == 0) & (model.lower < model.upper))
-        null = free[: int(problem.intercept)]
+        null = free[: int(model.upper[0] > 0)]
         for columns in (null, free) if len(free) > len(null) else (null,):
             _admit(point, columns)
             point.tally["fitted"] = 0
@@ -172,7 +178,7 @@ class Engine:
         return highest * max(ratio, 1e-6) ** (np.arange(problem.n_lambdas) / (problem.n_lambdas - 1))
 
     def _collect(self, plan: path.Plan, count: int, stop: int) -> Fit:
-        notes = ()
+        notes: tuple[str, ...] = ()
         if stop == path.NOT_CONVERGED:
             message = f"Lambda number {count + 1} did not converge within maxit={plan.maxit:,} passes"
             if not count:
@@ -189,7 +195,7 @@ class Engine:
         )
 
     def _centre_classes(self, coefficients: np.ndarray) -> None:
-        """Where a shift of all the classes' coefficients leaves the objective as it is, take glmnet's choice."""
+        """Where shifting every class's coefficient leaves the objective as it is, take glmnet's choice."""
         problem, free = self.problem, self.penalties[1:] == 0
         coefficients[:, :, free] -= coefficients[:, :, free].mean(axis=1, keepdims=True)
         if problem.alpha == 1 and not problem.grouped and problem.n_links % 2 == 0:

@@ -7,8 +7,9 @@ from rbridge.lasso.native.columns import add_column, add_multiple, clear, cross,
 from rbridge.lasso.native.state import BATCH, FACTORED, WORKING, Design, Factor, Model, Point
 from rbridge.lasso.native.triangle import delete, row_start, solve_forward, solve_forward_four
 
-# A column that depends on the others gets this pivot, relative to its diagonal. The step along the dependence is
-# then so long that it runs until some coefficient reaches zero, which is the exchange that the lasso calls for.
+# A column that depends on the others gets this pivot, relative to its diagonal. The step along the dependence
+# is then so long that it runs until some coefficient reaches zero, which is the exchange that the lasso calls
+# for.
 _LEAST_PIVOT = 1e-12
 _LEAST_CURVATURE = 1e-14
 
@@ -43,14 +44,22 @@ def _weigh(design: Design, model: Model, factor: Factor, position: int, slot: in
 def extend(design: Design, model: Model, point: Point, factor: Factor, count: int, least_gain: float) -> None:
     """Factor up to BATCH coordinates that wait just past the factor's end, with their slopes in `solved`.
 
-    A coordinate is turned away if, after the Newton step of those before it, it would not gain `least_gain` by
-    moving to its side. With a negative `least_gain`, none is.
+    A coordinate is turned away if, after the Newton step of those before it, it would not gain `least_gain`
+    by moving to its side. With a negative `least_gain`, none is.
     """
     first = size = point.tally["size"]
     rows, end = factor.scratch, first + count
     for slot in range(count):
-        _weigh(design, model, factor, first + slot, slot)
-    cross(design, factor.links, factor.columns[:end], factor.weighted, rows)
+        if len(design.gram):
+            products = design.gram[factor.columns[first + slot]]
+            for k in range(end):
+                rows[slot, k] = products[factor.columns[k]]
+        else:
+            _weigh(design, model, factor, first + slot, slot)
+    if not len(design.gram):
+        cross(design, factor.links, factor.columns[:end], factor.weighted, rows)
+    for slot in range(count, BATCH):
+        clear(rows[slot, :first])  # leftovers, solved again and again, would decay to slow subnormal numbers
     solve_forward_four(factor.packed, first, rows)
     for slot in range(count):
         waiting, row = first + slot, rows[slot]

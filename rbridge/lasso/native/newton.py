@@ -1,15 +1,16 @@
 """An active-set Newton method on the working set.
 
-While no coefficient changes sign the objective is smooth, so Newton's step is nearly exact however correlated the
-features are. The Hessian is factored at weights that may be several lambdas old. It is rescaled to the curvature
-met along the last step, and renewed only once the extra iterations have cost as much as renewing it does.
+While no coefficient changes sign the objective is smooth, so Newton's step is nearly exact however correlated
+the features are. The Hessian is factored at weights that may be several lambdas old. It is rescaled to the
+curvature met along the last step, and renewed only once the extra iterations have cost as much as renewing it
+does.
 """
 
 import math
 
 import numpy as np
 
-from rbridge.core.jit import inner
+from rbridge.core.jit import inlined, inner
 from rbridge.lasso.native.columns import clear, combine, correlate, dot, set_multiple
 from rbridge.lasso.native.hessian import extend, freeze, release
 from rbridge.lasso.native.objective import curvature_along, penalised_loss, take_step, tolerance
@@ -22,23 +23,47 @@ from rbridge.lasso.native.state import (
     WORKING,
     Design,
     Factor,
+    Flag,
+    Index,
     Model,
     Point,
 )
 from rbridge.lasso.native.triangle import solve_backward, solve_forward
 
 _NEGLIGIBLE = 1e-4  # of the tolerance
+_FIRST_STEP_DEBT = 0.25  # a lambda usually takes a second iteration however fresh the factor is
+_TRUSTED_THRESH = 1e-10  # below it, even a step that is exact but for rounding is checked
 _ROWS_PER_ITERATION = 12.0  # renewing the factor costs about one iteration for every so many rows
 
 
-@inner
-def _slope(model: Model, point: Point, link: int, j: int, side: float, l1: float, l2: float) -> float:
+@inlined
+def _slope(model: Model, point: Point, link: Index, j: int, side: float, l1: float, l2: float) -> float:
     """How fast the objective falls as a coefficient rises, on one side of zero."""
     return (
         point.gradient[link, j]
         - l2 * model.ridge[j] * point.coefficients[link, j]
         - l1 * model.lasso[j] * side
     )
+
+
+@inner
+def _update_slopes(
+    design: Design, model: Model, point: Point, factor: Factor, l1: float, l2: float, stationary: Flag
+) -> None:
+    """Compute the working set's gradient, and leave the factored coordinates' slopes in `solved`.
+
+    If those are known to be `stationary`, their columns are not read.
+    """
+    for link in range(len(point.counts)):
+        count = 0
+        for j in point.working[link, : point.counts[link]]:
+            point.shortlist[count] = j
+            count += not stationary or point.roles[link, j] == WORKING
+        correlate(design, point.shortlist[:count], point.residuals[link], point.gradient[link])
+        point.tally["effort"] += 2 * point.counts[link] * design.height
+    for k in range(point.tally["size"]):
+        slope = _slope(model, point, np.int64(factor.links[k]), factor.columns[k], factor.sides[k], l1, l2)
+        factor.solved[k] = 0.0 if stationary else slope
 
 
 @inner
@@ -83,13 +108,13 @@ def _queue_steepest(model: Model, point: Point, factor: Factor, position: int, l
 
 @inner
 def _follow_model(model: Model, point: Point, factor: Factor) -> None:
-    """Move the coefficients to the quadratic model's minimum, releasing each that meets zero or a limit on the way."""
+    """Move the coefficients to the quadratic model's minimum, releasing each that meets zero or a limit."""
     direction = factor.scratch[2]
     while True:
         size = point.tally["size"]
         set_multiple(factor.solved[:size], 1.0 / point.tally["stiffness"], direction)
         solve_backward(factor.packed, size, direction)
-        length, blocked, wall = 1.0, -1, 0.0
+        length, blocked, wall = 1.0, size, 0.0
         for k in range(size):
             j, rising = factor.columns[k], direction[k] > 0.0
             edge = model.upper[j] if rising else model.lower[j]
@@ -101,7 +126,7 @@ def _follow_model(model: Model, point: Point, factor: Factor) -> None:
             point.coefficients[factor.links[k], factor.columns[k]] += length * direction[k]
             point.step[factor.links[k], factor.columns[k]] += length * direction[k]
             factor.solved[k] *= 1.0 - length
-        if blocked < 0:
+        if blocked == size:
             return
         point.coefficients[factor.links[blocked], factor.columns[blocked]] = wall
         release(point, factor, blocked)
@@ -133,29 +158,24 @@ def solve_by_newton(
 ) -> int:
     """Iterate until the Newton decrement is within tolerance. Returns SOLVED, OVERFLOWED or EXHAUSTED."""
     tally, capacity = point.tally, len(factor.sides) - BATCH
-    objective, exact = penalised_loss(model, point, l1, l2), model.family == GAUSSIAN and l2 == 0.0
-    while tally["passes"] < maxit:
+    exact = model.family == GAUSSIAN and l2 == 0.0 and tally["frozen_l2"] == 0.0
+    objective = penalised_loss(model, point, l1, l2)
+    stationary: Flag = np.bool_(False)
+    for done in range(maxit - tally["passes"]):
         tally["passes"] += 1
-        for link in range(len(point.counts)):
-            working = point.working[link, : point.counts[link]]
-            correlate(design, working, point.residuals[link], point.gradient[link])
-            tally["effort"] += 2 * len(working) * design.height
+        _update_slopes(design, model, point, factor, l1, l2, stationary)
         enough, size = tolerance(point, objective, thresh), tally["size"]
-        for k in range(size):
-            factor.solved[k] = _slope(
-                model, point, factor.links[k], factor.columns[k], factor.sides[k], l1, l2
-            )
         if size == 0 or tally["debt"] * _ROWS_PER_ITERATION > size:
             freeze(model, point, factor, l2)
             tally["size"] = 0
-        solve_forward(factor.packed, 0, tally["size"], factor.solved)
+        solve_forward(factor.packed, tally["size"] if stationary else 0, tally["size"], factor.solved)
         stale = size - tally["size"]
         waiting = _rank_violations(model, point, l1, l2, 0.01 * math.sqrt(thresh))
         while stale + waiting > 0:
             if stale > 0:
                 count, least_gain = min(stale, BATCH), -1.0
                 stale -= count
-            elif tally["size"] > capacity:
+            elif tally["size"] + (0 if l1 > 0.0 else waiting - 1) > capacity:
                 return OVERFLOWED
             else:
                 count, least_gain = min(waiting, BATCH), _NEGLIGIBLE * enough
@@ -173,11 +193,12 @@ def solve_by_newton(
                 design, point.working[link, : point.counts[link]], point.step[link], point.link_step[link]
             )
         objective, kept = take_step(model, point, l1, l2, objective)
+        stationary = exact and kept == 1.0 and thresh >= _TRUSTED_THRESH
         if kept < 1.0:
             tally["debt"] = np.inf
         elif not exact:
             _measure_stiffness(model, point, factor, l2)
         if decrement <= enough:
             return SOLVED
-        tally["debt"] += 0.0 if exact else 1.0
+        tally["debt"] += 0.0 if exact else _FIRST_STEP_DEBT if done == 0 else 1.0
     return EXHAUSTED

@@ -98,7 +98,7 @@ def tolerance(point: Point, objective: float, thresh: float) -> float:
 
 @inner
 def take_step(model: Model, point: Point, l1: float, l2: float, before: float) -> tuple[float, float]:
-    """Move the links after the coefficients, which have moved by `step`, and retreat while the objective is up.
+    """Move the links after the coefficients, which moved by `step`, and retreat while the objective is up.
 
     Returns the objective and the fraction of the step that was kept.
     """

@@ -1,4 +1,4 @@
-"""Walking down the lambdas: predict each solution from the last two, correct it, and check the idle columns."""
+"""Walking down the lambdas: predict each solution from the last two, correct it, check the idle columns."""
 
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ PAUSED, COMPLETE, SATURATED, LEVELLED, TOO_MANY, NOT_CONVERGED = range(6)
 
 _LEAST_LAMBDAS = 5  # before the path may stop of its own accord
 _LONGEST_STRIDE = 0.7  # a lambda further below the last one than this is approached in steps
-_EFFORT_PER_CALL = 1_000_000_000  # Python sees Ctrl-C only between calls
+EFFORT_PER_CALL = 1_000_000_000  # Python sees Ctrl-C only between calls
 _START_THRESH = 1e-18  # the fit at an infinite lambda decides the whole sequence
 
 
@@ -40,6 +40,7 @@ class Plan(NamedTuple):
     automatic: bool  # whether the path may stop early
     least_rise: float
     dfmax: int
+    effort_per_call: int
     least_stride_lambda: float
     units: np.ndarray  # from the design's coefficients to the features' own
     coefficients: np.ndarray  # filled in: lambdas × links × columns
@@ -51,11 +52,12 @@ class Plan(NamedTuple):
 def _extrapolate(
     design: Design, model: Model, point: Point, coefficients: np.ndarray, links: np.ndarray, lam: float
 ) -> None:
-    """Carry on along the line from the earlier `coefficients` and `links`, which then become the present ones."""
+    """Carry on along the line from the earlier `coefficients` and `links`, and replace them."""
     present, earlier = point.tally["lam"], point.tally["earlier_lam"]
     reach = 0.0
     if lam < present < earlier:
-        power = 1.0 if model.family == GAUSSIAN else 0.5
+        # Least squares is piecewise linear in lambda; the others lie between that and linear in its log.
+        power = 1.0 if model.family == GAUSSIAN else 0.4
         reach = (present**power - lam**power) / (earlier**power - present**power)
         reach = reach if reach < 4.0 else 0.0
     for link in range(len(point.counts)):
@@ -115,7 +117,7 @@ def trace(design: Design, model: Model, work: Workspace, plan: Plan) -> int:
     """Fit the plan's next lambdas. Returns why the path stopped, or PAUSED if it is to be called again."""
     point, tally = work.point, work.point.tally
     tally["effort"] = 0
-    while tally["effort"] < _EFFORT_PER_CALL:
+    while tally["effort"] < plan.effort_per_call:
         lam = target = plan.lambdas[tally["fitted"]]
         l1, l2, thresh, starting = 0.0, 0.0, _START_THRESH, target == np.inf
         if not starting:

@@ -1,7 +1,8 @@
 """Which coordinates the solvers work on, and the proof that the others belong at zero.
 
-The proof needs every column's product with the residuals. Along a path the residuals stay close to the span of
-earlier ones, whose products are known, and Cauchy-Schwarz bounds what is left. So most lambdas read few columns.
+The proof needs every column's product with the residuals. Along a path the residuals stay close to the span
+of earlier ones, whose products are known, and Cauchy-Schwarz bounds what is left. So most lambdas read few
+columns.
 """
 
 import math
@@ -10,9 +11,9 @@ import numpy as np
 
 from rbridge.core.jit import inner
 from rbridge.lasso.native.columns import add_multiple, clear, correlate, dot, set_multiple
-from rbridge.lasso.native.state import FACTORED, IDLE, WORKING, Design, Model, Point, Screen
+from rbridge.lasso.native.state import FACTORED, IDLE, WORKING, Design, Flag, Model, Point, Screen
 
-_DOUBT_WORTH_A_SWEEP = 0.15  # as a share of the columns
+_DOUBT_WORTH_A_SWEEP = 0.25  # as a share of the columns
 
 
 @inner
@@ -40,11 +41,11 @@ def update_idle_gradient(
         for j in range(len(estimate)):
             gradient[j] = estimate[j] if roles[j] == IDLE else gradient[j]
     for j in range(len(estimate)):
-        screen.doubtful[doubts] = j
+        point.shortlist[doubts] = j
         safe = len(basis) > 0 and abs(estimate[j]) + distance * design.norms[j] < l1 * model.lasso[j]
         doubts += (roles[j] == IDLE) & (model.lower[j] < model.upper[j]) & (not safe)
     if distance == 0.0 or doubts <= _DOUBT_WORTH_A_SWEEP * len(estimate):
-        correlate(design, screen.doubtful[:doubts], residuals, gradient)
+        correlate(design, point.shortlist[:doubts], residuals, gradient)
         point.tally["effort"] += doubts * design.height
         return
     if depth == len(basis):  # start again from the present residuals
@@ -60,7 +61,7 @@ def update_idle_gradient(
 
 
 @inner
-def choose_working_set(model: Model, point: Point, threshold: float, prune: bool) -> bool:
+def choose_working_set(model: Model, point: Point, threshold: float, prune: Flag) -> bool:
     """Admit the coordinates that are pulled harder than `threshold`, and say whether any was idle.
 
     With `prune`, the others are dismissed, unless they are unpenalised, non-zero or in the factor.

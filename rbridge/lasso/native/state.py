@@ -4,6 +4,7 @@ A coordinate is a pair (link, column), with one link for each class of a multino
 Column 0 is the intercept's column of ones. Samples are padded with zero weights to whole SIMD vectors.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,10 @@ IDLE, WORKING, FACTORED = range(3)  # what the solvers do with a coordinate
 SOLVED, OVERFLOWED, EXHAUSTED = range(3)  # how a solver returns
 BATCH = 4  # columns that share one sweep through memory
 MEMORY = 4  # steps that Anderson acceleration combines
+
+# Callers pass constants as NumPy scalars, because numba compiles a function again for each literal.
+Flag = bool | np.bool_
+Index = int | np.int64
 
 _TALLY = np.dtype(
     [
@@ -42,6 +47,7 @@ class Design(NamedTuple):
     starts: np.ndarray
     norms: np.ndarray
     height: int  # stored entries in an average column
+    gram: np.ndarray  # the columns' products, if they are known and the loss is their sum of squares
 
 
 class Model(NamedTuple):
@@ -72,11 +78,12 @@ class Point(NamedTuple):
     roles: np.ndarray
     working: np.ndarray  # each link's first `counts[link]` entries are its columns that are not idle
     counts: np.ndarray
+    shortlist: np.ndarray  # scratch, for a list of columns
     tally: Any
 
 
 class Factor(NamedTuple):
-    """The Cholesky factor of the Hessian of the free coordinates, at the weights frozen when it was last renewed."""
+    """The Cholesky factor of the free coordinates' Hessian, at the weights of its last renewal."""
 
     packed: np.ndarray  # the lower triangle by rows, with reciprocals on the diagonal
     links: np.ndarray
@@ -96,8 +103,10 @@ class Iterates(NamedTuple):
     links: np.ndarray
     gram: np.ndarray
     mixture: np.ndarray
-    columns: np.ndarray
-    by_link: np.ndarray
+    targets: np.ndarray  # this and the rest have one entry for each link
+    shifts: np.ndarray
+    follows: np.ndarray
+    per_mass: np.ndarray
 
 
 class Screen(NamedTuple):
@@ -109,7 +118,6 @@ class Screen(NamedTuple):
     estimate: np.ndarray
     rest: np.ndarray
     everything: np.ndarray
-    doubtful: np.ndarray
 
 
 class Workspace(NamedTuple):
@@ -121,18 +129,28 @@ class Workspace(NamedTuple):
     earlier_links: np.ndarray
 
 
+def aligned(*shape: int) -> np.ndarray:
+    """Uninitialised floats that start on a cache line, so that no SIMD load straddles two."""
+    size = math.prod(shape)
+    block = np.empty(size + 7)
+    start = -block.ctypes.data // 8 % 8
+    return block[start : start + size].reshape(shape)
+
+
 def allocate(offset: np.ndarray, n_columns: int, capacity: int, depth: int) -> Workspace:
     """Start from zero coefficients. `capacity` is the factor's greatest size, and `depth` the screen's."""
     n_links, n_samples = offset.shape
-    by_sample, by_column = np.zeros((8, n_links, n_samples)), np.zeros((4, n_links, n_columns))
+    vectors, by_column = aligned(8 + BATCH, n_links, n_samples), np.zeros((4, n_links, n_columns))
+    vectors[:], by_sample = 0.0, vectors[BATCH:]
     by_sample[0] = offset
-    lists, room = np.empty((n_links + 2, n_columns), np.uint32), capacity + BATCH
+    lists, room = np.empty((n_links + 1, n_columns), np.uint32), capacity + BATCH
     point = Point(
         *(by_sample[0], by_sample[1], by_sample[2], by_sample[3], by_sample[4]),
         *(by_column[0], by_column[1], by_column[2]),
         roles=np.zeros((n_links, n_columns), np.uint8),
-        working=lists[2:],
+        working=lists[1:],
         counts=np.zeros(n_links, np.int64),
+        shortlist=lists[0],
         tally=np.zeros(1, _TALLY)[0],
     )
     factor = Factor(
@@ -142,17 +160,20 @@ def allocate(offset: np.ndarray, n_columns: int, capacity: int, depth: int) -> W
         sides=np.empty(room),
         solved=np.empty(room),
         scratch=np.zeros((BATCH, room)),
-        weighted=np.zeros((n_links, BATCH, n_samples)),
+        weighted=vectors[:BATCH].reshape(n_links, BATCH, n_samples),
         means=by_sample[5],
         curvatures=by_sample[6],
     )
+    by_link = np.empty((4, n_links))
     iterates = Iterates(
         coefficients=np.empty((MEMORY + 1, n_links * n_columns)),
         links=np.empty((MEMORY + 1, n_links * n_samples)),
         gram=np.empty((MEMORY, MEMORY)),
         mixture=np.empty(MEMORY),
-        columns=lists[0],
-        by_link=np.empty((5, n_links)),
+        targets=by_link[0],
+        shifts=by_link[1],
+        follows=by_link[2],
+        per_mass=by_link[3],
     )
     screen = Screen(
         basis=np.empty((n_links, depth, n_samples)),
@@ -161,6 +182,5 @@ def allocate(offset: np.ndarray, n_columns: int, capacity: int, depth: int) -> W
         estimate=np.empty(n_columns),
         rest=np.empty(n_samples),
         everything=np.arange(n_columns, dtype=np.uint32),
-        doubtful=lists[1],
     )
     return Workspace(point, factor, iterates, screen, by_column[3], by_sample[7])
