@@ -42,6 +42,11 @@ def kernel(function: Function) -> Function:
     return numba.njit(fastmath=_REORDER, **_OPTIONS)(function)
 
 
+def outer(function: Function) -> Function:
+    """Compile a `kernel` that allocates nothing: without reference counts, many arguments compile sooner."""
+    return numba.njit(fastmath=_REORDER, _nrt=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
 def scalar(function: Function) -> Function:
     """Compile a small function that keeps its order of operations and is inlined into its callers' loops."""
     return numba.njit(fastmath={"contract"}, forceinline=True, **_OPTIONS)(function)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbridge.core.jit import inner, kernel
+from rbridge.core.jit import inner, outer
 from rbridge.glmm.native import limits
 from rbridge.glmm.native.curvature import complete_information
 from rbridge.glmm.native.effects import Effects, load_groups
@@ -79,7 +79,7 @@ def _keep_if_best(
             best[0, j] = current.parameters[j]
 
 
-@kernel
+@outer
 def fit_responses(
     model: Model,
     problem: Problem,
