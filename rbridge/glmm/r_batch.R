@@ -1,11 +1,11 @@
-# One glmmTMB model fitted to many responses. Each fit follows glmmTMB's own path (its objective, its start and
-# its optimiser), but the model is parsed once, and nothing is computed that the caller did not ask for.
+# One glmmTMB model fitted to many responses. Each fit follows glmmTMB's own path (its objective, its start
+# and its optimiser), but the model is parsed once, and nothing is computed that the caller did not ask for.
 
 loadNamespace("glmmTMB") # warns if it was built against another TMB or Matrix
+sys.source(CONVERGENCE_FILE, environment())
 
 # Beyond this log dispersion, rounding in glmmTMB's negative binomial outweighs its distance from the Poisson.
 HIGHEST_LOG_DISPERSION <- 20
-SETTLED <- 1e-6 # an improvement in log-likelihood that is not worth another run
 
 build_structure <- function(design) {
   data <- data.frame(y = rep(1, length(design$offset)), shift = design$offset)
@@ -41,14 +41,6 @@ with_objective <- function(design, response, use, compiled = TRUE) {
   use(objective)
 }
 
-descend <- function(objective, start, control, upper = Inf) {
-  tryCatch(
-    nlminb(start, objective$fn, objective$gr, control = control, upper = upper),
-    error = function(condition) list(objective = Inf, convergence = 1, message = conditionMessage(condition))
-  )
-}
-
-# nlminb often doubts an optimum at a limit. It counts as one if a fresh run from there gains nothing.
 settle <- function(objective, start, control) {
   upper <- Inf
   fit <- descend(objective, start, control)
@@ -59,10 +51,7 @@ settle <- function(objective, start, control) {
       upper <- ifelse(is_dispersion, HIGHEST_LOG_DISPERSION - 2, Inf)
       fit <- descend(objective, pmin(fit$par, upper), control, upper)
     } else if (fit$convergence != 0) {
-      again <- descend(objective, fit$par, control, upper)
-      if (!is.finite(again$objective)) break
-      if (again$objective > fit$objective - SETTLED) again$convergence <- 0
-      fit <- again
+      fit <- resume(objective, fit, control, upper)
     }
   }
   fit$usable <- is.finite(fit$objective) && fit$convergence == 0
@@ -91,7 +80,8 @@ fit_response <- function(design, response, start, with_hessian) {
       fit <- better(fit, settle(objective, rough_start(design, response, objective$par), design$control))
     }
     if (fit$usable && with_hessian) {
-      fit$hessian <- if (length(design$groups)) optimHess(fit$par, objective$fn, objective$gr) else objective$he(fit$par)
+      differenced <- function(parameters) optimHess(parameters, objective$fn, objective$gr)
+      fit$hessian <- (if (length(design$groups)) differenced else objective$he)(fit$par)
     }
     fit
   }
@@ -107,9 +97,10 @@ loglik_at <- function(design, response, parameters) {
 
 # A glmmTMB that was built against other libraries may load, and then fail every fit.
 local({
-  design <- list2env(list(family = "poisson", conditional = matrix(1, 6), offset = rep(0, 6), groups = list(rep(1:3, 2))))
+  design <- list2env(list(family = "poisson", conditional = matrix(1, 6), offset = rep(0, 6)))
+  design$groups <- list(rep(1:3, 2))
   found <- tryCatch(loglik_at(design, c(1, 4, 9, 2, 3, 7), c(1, 0)), error = conditionMessage)
   if (!isTRUE(all.equal(found, -13.6012640, tolerance = 1e-6))) {
-    stop("glmmTMB fails a known fit (", found, "), so it does not match the installed TMB or Matrix", call. = FALSE)
+    stop("glmmTMB fails a known fit (", found, "), so it does not match the installed TMB or Matrix")
   }
 })

@@ -14,7 +14,11 @@ from rbridge.glmm.families import FAMILIES
 from rbridge.glmm.status import NEGLIGIBLE_SD, Limits, find_limits
 from rbridge.r.script import Script
 
-SCRIPT = Script(Path(__file__).with_suffix(".R"), ("glmmTMB", "TMB", "Matrix"))
+SCRIPT = Script(
+    Path(__file__).with_suffix(".R"),
+    ("glmmTMB", "TMB", "Matrix"),
+    lambda: {"CONVERGENCE_FILE": str(Path(__file__).with_name("convergence.R"))},
+)
 
 _DEFAULT_TIMEOUT = 600.0
 

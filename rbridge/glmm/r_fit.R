@@ -1,7 +1,8 @@
 # One full glmmTMB fit. `model` comes from r_model.py: its formulas and expressions hold only aliases.
 
+sys.source(CONVERGENCE_FILE, environment())
+
 RANDOM <- c("b", "bzi", "bdisp")
-SETTLED <- 1e-4 # a fit has converged if a fresh run from its end gains less log-likelihood than this
 
 model_frame <- function(model) {
   inputs <- list2env(as.list(model$inputs), parent = asNamespace("splines"))
@@ -12,8 +13,10 @@ model_frame <- function(model) {
   data <- c(lapply(model$expressions, compute), model$columns)
   for (name in names(model$factors)) {
     codes <- match(data[[name]], sort(unique(data[[name]])))
-    levels <- if (is.null(model$coordinates[[name]])) as.character(seq_len(max(codes))) else model$coordinates[[name]]
-    data[[name]] <- structure(codes, levels = levels, class = c(if (model$factors[[name]] == "ordered") "ordered", "factor"))
+    levels <- model$coordinates[[name]]
+    if (is.null(levels)) levels <- as.character(seq_len(max(codes)))
+    kind <- c(if (model$factors[[name]] == "ordered") "ordered", "factor")
+    data[[name]] <- structure(codes, levels = levels, class = kind)
   }
   data$weights_ <- model$weights
   structure(data, class = "data.frame", row.names = c(NA, -sum(model$rows)))
@@ -34,7 +37,7 @@ run_glmmtmb <- function(model, ...) {
   scope$weights_ <- model$weights
   formulas <- lapply(model$formulas, as.formula, env = scope)
   arguments <- list(
-    formulas[[1]], quote(frame_), family = quote(family_), ziformula = formulas[[2]], dispformula = formulas[[3]],
+    formulas[[1]], quote(frame_), quote(family_), ziformula = formulas[[2]], dispformula = formulas[[3]],
     REML = model$reml, ...
   )
   scope$family_ <- family_object(model$family[1], model$family[2])
@@ -48,7 +51,8 @@ control_of <- function(optimizer, max_iterations) {
     return(glmmTMB::glmmTMBControl(optCtrl = limits, rank_check = "skip"))
   }
   glmmTMB::glmmTMBControl(
-    optimizer = optim, optArgs = list(method = optimizer), optCtrl = list(maxit = max_iterations), rank_check = "skip"
+    optimizer = optim, optArgs = list(method = optimizer), optCtrl = list(maxit = max_iterations),
+    rank_check = "skip"
   )
 }
 
@@ -58,13 +62,14 @@ part_effects <- function(fit, report, errors, part, suffix) {
   sizes <- vapply(blocks, function(block) block$blockNumTheta, 0)
   map <- fit$obj$env$map[[paste0("theta", suffix)]]
   is_free <- if (is.null(map)) rep(TRUE, sum(sizes)) else !is.na(map)
-  modes <- paste0("b", suffix)
+  name <- paste0("b", suffix)
+  modes <- report[[name]] # for a reduced-rank term, the parameters would be its latent factors
+  if (is.null(modes)) modes <- fit$fit$parfull[names(fit$fit$parfull) == name]
   list(
     sd = report[[paste0("sd", suffix)]],
     correlation = report[[paste0("corr", suffix)]],
-    # The report has the effects of reduced-rank terms, where the parameters are their latent factors.
-    modes = as.vector(if (is.null(report[[modes]])) fit$fit$parfull[names(fit$fit$parfull) == modes] else report[[modes]]),
-    errors = unname(errors[names(errors) == modes]),
+    modes = as.vector(modes),
+    errors = unname(errors[names(errors) == name]),
     n_parameters = tabulate(rep(seq_along(sizes), sizes)[is_free], length(sizes))
   )
 }
@@ -80,8 +85,8 @@ random_effects <- function(fit, reduced_rank) {
 
 has_converged <- function(fit) {
   if (!isTRUE(fit$fit$convergence != 0)) return(is.finite(fit$fit$objective))
-  again <- tryCatch(suppressWarnings(nlminb(fit$fit$par, fit$obj$fn, fit$obj$gr)$objective), error = function(condition) NaN)
-  isTRUE(again > fit$fit$objective - SETTLED)
+  again <- suppressWarnings(resume(fit$obj, fit$fit))
+  isTRUE(again$convergence == 0 && again$objective > fit$fit$objective - NEGLIGIBLE_GAIN)
 }
 
 fit_model <- function(model, start, optimizer, max_iterations, reduced_rank) {
@@ -96,13 +101,14 @@ fit_model <- function(model, start, optimizer, max_iterations, reduced_rank) {
     parameters = unname(parameters[!is_random]),
     covariance = as.numeric(covariance),
     effects = if (any(is_random)) random_effects(fit, reduced_rank),
-    positive_definite = isTRUE(fit$sdr$pdHess),
+    positive_definite = isTRUE(fit$sdr$pdHess) && !anyNA(covariance),
     converged = has_converged(fit)
   )
 }
 
 loglik_at <- function(model, parameters) {
-  objective <- glmmTMB::fitTMB(run_glmmtmb(model, doFit = FALSE, control = control_of("nlminb", 1)), doOptim = FALSE)
+  structure <- run_glmmtmb(model, doFit = FALSE, control = control_of("nlminb", 1))
+  objective <- glmmTMB::fitTMB(structure, doOptim = FALSE)
   on.exit(TMB::FreeADFun(objective))
   kinds <- names(objective$env$par)
   is_integrated <- model$reml & kinds[!kinds %in% RANDOM] == "beta"

@@ -1,6 +1,7 @@
 """One problem fitted by glmmTMB."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,8 @@ from rbridge.glmm.problem import CONDITIONAL, DISPERSION, ZERO, Effects, Problem
 from rbridge.glmm.r_model import r_model
 from rbridge.glmm.random_terms import Block
 from rbridge.glmm.status import NEGLIGIBLE, NEGLIGIBLE_SD, Limits, find_limits
-from rbridge.r.script import Script
 
-_SCRIPT = Script(Path(__file__).with_suffix(".R"), r_batch.SCRIPT.packages)
+_SCRIPT = replace(r_batch.SCRIPT, path=Path(__file__).with_suffix(".R"))
 
 
 def _effects(blocks: tuple[Block, ...], found: dict[str, Any]) -> tuple[Effects, ...]:

@@ -47,7 +47,8 @@ CASES = {
     "truncated_compois": ("steady ~ 1", {"family": "truncated_compois", "ziformula": "~ 1"}),
     "slopes": ("height ~ x + (x | site)", {"reml": True}),
     "independent": ("height ~ x + (x || site) + (1 | time)", {}),
-    "nested": ("height ~ (1 | site/plot) + x - 1", {"dispformula": "~ (1 | time)"}),
+    "nested": ("height ~ (1 | site/plot) + x - 1", {}),
+    "varying": ("height ~ x", {"dispformula": "~ x + (1 | site)"}),
     "twice": ("height ~ (1 | site) + (0 + x | site)", {}),
     "exact": ("height ~ x + (1 | site) + (1 | site:plot:time)", {"dispformula": "~ 0"}),
     **{
@@ -95,8 +96,6 @@ def test_matches_plain_r(case, plain):
         **{kind: fit.predict(type=kind)[:N_PREDICTED] for kind in PREDICTION_TYPES},
         "dispersion": fit.dispersion,
     }
-    if case == "nested":  # sigma() overlooks a dispersion that varies only by random effects
-        assert np.isnan(found.pop("dispersion"))
     if case == "nbinom12":  # family_params() leaves it out
         assert found.pop("shapes")[0] > 0
     if "groups" in expected:
@@ -187,6 +186,11 @@ def test_an_unfinished_fit_is_failed_and_keeps_the_warning():
     assert any("convergence" in text for text in fit.warnings)
     with pytest.raises(rb.InputError, match="failed"):
         rb.lrt(fit_in_r("count ~ x", family="nbinom2"), fit)
+
+
+def test_a_stuck_optimiser_is_not_called_converged():
+    fit = fit_in_r("height ~ (1 | site/plot) + x - 1", dispformula="~ x + (1 | time)")
+    assert fit.status != "ok" or np.isfinite(fit.covariance).all(axis=None)
 
 
 def test_another_optimiser_reaches_the_same_optimum():

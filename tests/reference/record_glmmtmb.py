@@ -23,7 +23,7 @@ NATIVE_CASES = {
     "hurdle": ("sparse ~ x + dose", {"family": "truncated_nbinom2", "ziformula": "~ ."}),
     "logistic": ("present ~ x + (1 | site)", {"family": "binomial"}),
     "nested": ("count ~ x + (1 | site/plot)", {"family": "nbinom2", "offset": "log(depth)"}),
-    "crossed": ("sparse ~ x + (1 | site) + (1 | time)", {"family": "nbinom2", "ziformula": "~ 1"}),
+    "crossed": ("sparse ~ x + (1 | site) + (1 | block)", {"family": "nbinom2", "ziformula": "~ 1"}),
     "hurdle_poisson": ("sparse ~ x + (1 | site)", {"family": "truncated_poisson", "ziformula": "~ arm"}),
 }
 
@@ -82,6 +82,7 @@ def _study():
             "site": [f"s{code:02}" for code in site],
             "plot": [f"p{code}" for code in plot],
             "time": time + 1,
+            "block": np.digitize(predictor, (-1, 0, 1)),
             "depth": depth,
             "count": count,
             "sparse": count * (rng.random(n) > 0.2 + 0.2 * (arm == 1)),
