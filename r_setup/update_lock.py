@@ -18,8 +18,7 @@ OLDEST_SYSTEMS = {
 def main(platform: str = "linux-64") -> None:
     oldest = OLDEST_SYSTEMS[platform.split("-")[0]]
     system = [
-        GenericVirtualPackage(PackageName(name), Version(version), BuildString("0"))
-        for name, version in oldest.items()
+        GenericVirtualPackage(PackageName(name), Version(version), BuildString("0")) for name, version in oldest.items()
     ]
     lines = sorted(lock_line(record) for record in asyncio.run(solve(platform, system)))
     lock_path(platform).write_text("\n".join(["# name version build subdir format sha256", *lines, ""]))

@@ -2,12 +2,14 @@
 
 import os
 import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import rbridge as rb
 from rbridge.r.pool import current_pool
 
 SHARED = Path(os.environ.get("RBRIDGE_SHARED", Path(__file__).parents[2] / "shared"))
@@ -27,6 +29,27 @@ def study(name):
     table = next(path for path in folder.iterdir() if path.name.startswith(("counts.", "proportions.")))
     paths = (table, folder / "metadata.csv")
     return tuple(pd.read_csv(path, index_col=0, dtype={"sample_id": str}) for path in paths)
+
+
+@cache
+def filtered_study(name):
+    """At least 10,000 reads (but for the shallow pregnancy study), then a prevalence of at least 20%."""
+    return rb.Dataset(*study(name)).filter(min_depth=0 if name == "pregnancy" else 10_000, min_prevalence=0.2)
+
+
+def run_command(*arguments, **environment):
+    """Run the `rbridge` command in a process of its own. A variable that is None is unset."""
+    variables = {name: str(value) for name, value in (os.environ | environment).items() if value is not None}
+    command = [sys.executable, "-m", "rbridge", *map(str, arguments)]
+    return subprocess.run(command, env=variables, capture_output=True, text=True)
+
+
+def write_study(data, folder):
+    """The paths of a Dataset's table and metadata, saved as CSV."""
+    paths = folder / "counts.csv", folder / "metadata.csv"
+    for table, path in zip((data.counts, data.metadata), paths, strict=True):
+        table.to_csv(path, index_label="sample_id")
+    return paths
 
 
 def run_rscript(code, folder):

@@ -33,9 +33,7 @@ def crosscheck(
     ] = _DEFAULT_METHODS,
     min_depth: options.MinDepth = options.MIN_DEPTH,
     min_prevalence: options.MinPrevalence = options.MIN_PREVALENCE,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write each method's verdicts here.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each method's verdicts here.")] = None,
     overwrite: options.Overwrite = False,
     jobs: options.Jobs = None,
 ) -> None:
@@ -46,9 +44,7 @@ def crosscheck(
     """
     from rbridge.cli.output import OutputFolder
 
-    files = {
-        name: f"crosscheck_{name}.tsv" for given in method for name in given.replace("-", "_").split(",")
-    }
+    files = {name: f"crosscheck_{name}.tsv" for given in method for name in given.replace("-", "_").split(",")}
     for name in files:
         check_choice("method", name, _SCREENS + _SIGNATURES)
     data = rb.read(counts, metadata, min_depth=min_depth, min_prevalence=min_prevalence)

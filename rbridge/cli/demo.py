@@ -1,5 +1,7 @@
 """`rbridge demo`."""
 
+from typing import Any
+
 import typer
 
 import rbridge as rb
@@ -15,7 +17,7 @@ def demo() -> None:
     data = example_study()
     print(f"{data}\nSimulated so that {', '.join(PLANTED)} differ in cases.")
     roots = np.arcsin(np.sqrt(data.counts.div(data.depth, axis=0)))
-    analyses = {
+    analyses: dict[str, Any] = {
         "Which taxa differ? (glmmTMB)": (rb.screen, (data, "status"), {"covariates": "age + (1 | site)"}),
         "How well do they predict? (glmnet)": (rb.cv_glmnet, (roots, data.metadata["status"]), {}),
         "Which balance separates the groups? (selbal)": (rb.selbal, (data, "status"), {"max_taxa": 3}),

@@ -35,9 +35,9 @@ def doctor() -> None:
     The exit status is 1 if there is a fault. selbal is optional, so its absence is not one.
     """
     from rbridge.cli.known_answers import KNOWN_ANSWERS
+    from rbridge.core.download import cache_folder
     from rbridge.core.result import python_versions
     from rbridge.r.pool import current_pool
-    from rbridge.r.runtime import cache_folder
     from rbridge.r.selbal_file import is_selbal_provided
 
     print(f"Python   {platform.python_version()} at {sys.executable}; {_listed(python_versions())}")

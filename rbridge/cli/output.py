@@ -23,9 +23,7 @@ class OutputFolder:
     def __init__(self, path: Path, names: Iterable[str], *, overwrite: bool) -> None:
         self.path = path
         if not overwrite and (taken := [name for name in names if (path / name).exists()]):
-            raise InputError(
-                f"{path} already holds {name_some(taken)}. Choose another --out, or add --overwrite."
-            )
+            raise InputError(f"{path} already holds {name_some(taken)}. Choose another --out, or add --overwrite.")
         try:
             path.mkdir(parents=True, exist_ok=True)
             TemporaryDirectory(dir=path).cleanup()

@@ -48,9 +48,7 @@ def check_choice(what: str, value: Any, choices: Collection[str]) -> None:
         raise unknown_name(what, value, choices)
 
 
-def check_number(
-    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, whole: bool = False
-) -> None:
+def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, whole: bool = False) -> None:
     """Refuse anything but a finite number from `low` to `high`, both included."""
     number: Any = value
     is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)

@@ -51,7 +51,7 @@ def _check_not_numbers(levels: list[str], name: str) -> None:
 def factorize(column: pd.Series, name: str, *, identifiers: bool = False) -> tuple[np.ndarray, list[Any]]:
     """The codes and levels of `as_factor`, for a column that is not a Categorical."""
     codes, found = column.array.factorize()
-    levels = found.tolist()
+    levels = [level.item() if isinstance(level, np.generic) else level for level in found]
     keys = levels
     if any(isinstance(level, str) for level in levels):
         texts = [str(level) for level in levels]

@@ -44,9 +44,7 @@ def locked_records(lock: Path) -> list[rattler.RepoDataRecord]:
 
 async def solve(platform: Any, system: list[Any]) -> list[rattler.RepoDataRecord]:
     packages = specification()["packages"]
-    return await rattler.solve(
-        [_channel()], packages, platforms=[platform, "noarch"], virtual_packages=system
-    )
+    return await rattler.solve([_channel()], packages, platforms=[platform, "noarch"], virtual_packages=system)
 
 
 async def _download_and_link(prefix: Path, downloads: Path, say: Callable[[str], None]) -> None:

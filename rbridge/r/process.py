@@ -57,7 +57,8 @@ class Worker:
         return Reply(reply["value"], tuple(" ".join(text.split()) for text in reply["warnings"]))
 
     def _exchange(self, message: Any, timeout: float | None) -> Any:
-        assert self.process.stdin and self.process.stdout
+        assert self.process.stdin
+        assert self.process.stdout
         timer = threading.Timer(timeout, self.interrupt) if timeout else None
         try:
             if timer:
@@ -68,9 +69,7 @@ class Worker:
                 self.process.stdin.flush()
             return pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            cause = (
-                f"R gave no answer in {timeout:g} s." if timeout and not self.alive else self._last_words()
-            )
+            cause = f"R gave no answer in {timeout:g} s." if timeout and not self.alive else self._last_words()
             self.close()
             raise RError(cause) from None
         except BaseException:  # Ctrl-C: R is still computing, and its answer is no longer wanted

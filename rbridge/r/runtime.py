@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from rbridge.core.download import cache_folder
 from rbridge.r.specification import runtime_key
 
 PACKAGES = ("glmmTMB", "TMB", "Matrix", "glmnet", "zCompositions", "pROC", "selbal")
@@ -13,13 +14,6 @@ ESSENTIAL_PACKAGES = ("glmmTMB", "glmnet", "zCompositions", "pROC")
 READY_MARKER = "rbridge-ready"
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-
-
-def cache_folder() -> Path:
-    from platformdirs import user_cache_path
-
-    named = os.environ.get("RBRIDGE_CACHE")
-    return Path(named).expanduser().absolute() if named else user_cache_path("rbridge", appauthor=False)
 
 
 def private_prefix() -> Path:

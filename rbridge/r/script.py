@@ -102,6 +102,4 @@ class Script:
         try:
             return worker.request("load", {"path": str(self.path), "variables": variables}).warnings
         except RError as error:
-            raise RUnavailableError(
-                f"Installation fault in R: {str(error).rstrip('.')}. {SETUP_FIX}"
-            ) from None
+            raise RUnavailableError(f"Installation fault in R: {str(error).rstrip('.')}. {SETUP_FIX}") from None

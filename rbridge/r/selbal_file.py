@@ -4,8 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
+from rbridge.core.download import cache_folder, download
 from rbridge.core.errors import RUnavailableError
-from rbridge.r.runtime import cache_folder
 from rbridge.r.specification import specification
 
 
@@ -38,18 +38,11 @@ def find_selbal() -> Path | None:
 
 def download_selbal(url: str, sha256: str) -> Path:
     """Fetch the file into the cache. Nothing is kept unless its hash matches."""
-    import pooch
 
-    pooch.get_logger().setLevel("WARNING")
-    path = _cached_path(sha256)
-    try:
-        pooch.retrieve(
-            url, f"sha256:{sha256}", path.name, path.parent, downloader=pooch.HTTPDownloader(timeout=30)
-        )
-    except (OSError, ValueError) as error:
-        cause = "its SHA-256 is not the pinned one" if "SHA256" in str(error) else type(error).__name__
-        raise RUnavailableError(
+    def failure(cause: str) -> RUnavailableError:
+        return RUnavailableError(
             f"selbal could not be downloaded from {url} ({cause}). "
             "Run `rbridge setup` again, or point RBRIDGE_SELBAL at a copy of that file."
-        ) from error
-    return path
+        )
+
+    return download(url, sha256, _cached_path(sha256), failure)

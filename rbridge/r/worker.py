@@ -25,7 +25,7 @@ class Converter:
     def __init__(self, rinterface: Any) -> None:
         self.r = rinterface
         self.set_attribute = rinterface.baseenv["attr<-"]
-        self.vectors = {
+        self.vectors: dict[str, Any] = {
             "double": (rinterface.FloatSexpVector, "d"),
             "integer": (rinterface.IntSexpVector, "i"),
             "logical": (rinterface.BoolSexpVector, "i"),

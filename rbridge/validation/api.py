@@ -55,12 +55,8 @@ def compare(reference: Result, candidate: Any) -> Comparison:
 def crosscheck(function: Callable[..., Result], /, *arguments: Any, **options: Any) -> Comparison:
     """Call a fitting function in R and natively, with the same arguments, and compare the two results."""
     if not callable(function):
-        raise InputError(
-            f"crosscheck takes a fitting function such as rb.screen first, not {type(function).__name__}."
-        )
+        raise InputError(f"crosscheck takes a fitting function such as rb.screen first, not {type(function).__name__}.")
     if "backend" in options:
         raise InputError("crosscheck runs both backends, so it takes no backend.")
-    candidate = function(
-        *arguments, backend="native", **options
-    )  # first, since it refuses what it lacks at once
+    candidate = function(*arguments, backend="native", **options)  # first, since it refuses what it lacks at once
     return compare(function(*arguments, backend="r", **options), candidate)

@@ -22,9 +22,7 @@ def read_fields(candidate: Any, known: Sequence[str]) -> dict[str, Any]:
         offered = {name: getattr(candidate, name, None) for name in known}
     offered = {name: value for name, value in offered.items() if value is not None}
     if not offered:
-        raise InputError(
-            f"The candidate has nothing to compare. Give a dict with any of {name_some(known, 12)}."
-        )
+        raise InputError(f"The candidate has nothing to compare. Give a dict with any of {name_some(known, 12)}.")
     return offered
 
 
@@ -47,13 +45,9 @@ def as_labelled(values: Any, labels: pd.Index, name: str) -> pd.Series:
     if isinstance(values, Mapping | pd.Series):
         series = pd.Series(values)
         if not series.index.is_unique:
-            raise InputError(
-                f"The candidate's {name} repeats {name_some(series.index[series.index.duplicated()])}."
-            )
+            raise InputError(f"The candidate's {name} repeats {name_some(series.index[series.index.duplicated()])}.")
         if not isinstance(series.index, pd.RangeIndex) or isinstance(labels, pd.RangeIndex):
             return series
     if np.shape(values) != (len(labels),):
-        raise InputError(
-            f"The candidate's {name} needs labels, or {len(labels):,} values in the reference's order."
-        )
+        raise InputError(f"The candidate's {name} needs labels, or {len(labels):,} values in the reference's order.")
     return pd.Series(np.asarray(values), labels)

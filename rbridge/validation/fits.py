@@ -35,9 +35,9 @@ def _offered_estimates(reference: GlmmFit, candidate: Any, offered: dict[str, An
             "std_errors": table.get("std_error", given["std_errors"]),
         }
     terms = reference.coefficients.index
-    values, errors = (
-        {} if item is None else _by_term(item, terms, name).to_dict() for name, item in given.items()
-    )
+    values: dict[Any, float]
+    errors: dict[Any, float]
+    values, errors = ({} if item is None else _by_term(item, terms, name).to_dict() for name, item in given.items())
     if "dispersion" in offered and ("dispersion", "(Intercept)") in reference.parameters.index:
         with np.errstate(all="ignore"):
             shift = np.log(as_number(offered["dispersion"], "dispersion") / reference.dispersion)
@@ -55,24 +55,14 @@ def compare_fits(reference: GlmmFit, candidate: Any, names: tuple[str, str]) -> 
     points = (reference.solution.parameters, as_numbers(offered.get("parameters", ()), "parameters"))
 
     def objective(side: int) -> float:
-        return (
-            r_fit.loglik_at(reference.problem, points[side])
-            if len(points[side]) == reference.df
-            else math.nan
-        )
+        return r_fit.loglik_at(reference.problem, points[side]) if len(points[side]) == reference.df else math.nan
 
-    findings = (
-        [identical("samples", reference.nobs, candidate.nobs)] if isinstance(candidate, GlmmFit) else []
-    )
+    findings = [identical("samples", reference.nobs, candidate.nobs)] if isinstance(candidate, GlmmFit) else []
     at_limit = reference.status in _AT_LIMIT or getattr(candidate, "status", None) in _AT_LIMIT
     if "loglik" in offered:
-        loglik = judge_loglik(
-            "loglik", reference.loglik, as_number(offered["loglik"], "loglik"), names, objective
-        )
+        loglik = judge_loglik("loglik", reference.loglik, as_number(offered["loglik"], "loglik"), names, objective)
         if at_limit and loglik.verdict == AGREE:
-            loglik = loglik._replace(
-                verdict=BOUNDARY, note=reference.reason or getattr(candidate, "reason", "")
-            )
+            loglik = loglik._replace(verdict=BOUNDARY, note=reference.reason or getattr(candidate, "reason", ""))
         findings.append(loglik)
         if loglik.verdict in (BETTER, BOUNDARY):
             return findings
@@ -80,9 +70,7 @@ def compare_fits(reference: GlmmFit, candidate: Any, names: tuple[str, str]) -> 
     values, errors = _offered_estimates(reference, candidate, offered)
     known, known_errors = reference.parameters.to_dict(), _errors(reference).to_dict()
     needed = reference.coefficients.index if "coefficients" in offered else ()
-    if strays := [term for term in values | errors if term not in known] + [
-        t for t in needed if t not in values
-    ]:
+    if strays := [term for term in values | errors if term not in known] + [t for t in needed if t not in values]:
         note = f"only one side has {name_some(' '.join(map(str, term)) for term in strays)}"
         findings.append(Finding("terms", DISAGREE, note=note))
     estimates: Estimates = {
@@ -91,6 +79,4 @@ def compare_fits(reference: GlmmFit, candidate: Any, names: tuple[str, str]) -> 
         if math.isfinite(known_errors[term]) or not at_limit
     }
     is_own_point = isinstance(candidate, GlmmFit)
-    return findings + judge_estimates(
-        estimates, lambda: is_own_point and is_confirmed(objective, 1, reference.loglik)
-    )
+    return findings + judge_estimates(estimates, lambda: is_own_point and is_confirmed(objective, 1, reference.loglik))

@@ -35,9 +35,7 @@ def judge_loglik(
     higher = int(math.isnan(reference) or candidate > reference)
     if names[higher] == "r" or (higher == 0 and names[1] != "r"):
         return finding._replace(note=f"{names[higher]} reached a higher likelihood")
-    if all(
-        is_confirmed(objective, side, claim) for side, claim in enumerate(claims) if not math.isnan(claim)
-    ):
+    if all(is_confirmed(objective, side, claim) for side, claim in enumerate(claims) if not math.isnan(claim)):
         return finding._replace(verdict=BETTER, note=f"{names[higher]}, confirmed by R's objective")
     return finding._replace(note=f"{names[higher]} claims more than R's objective can confirm")
 
@@ -55,8 +53,5 @@ def judge_estimates(estimates: Estimates, confirm: Callable[[], bool]) -> list[F
             errors.append(judge(f"SE of {quantity}", error, other_error, TOLERANCES.standard_error, error))
     if any(item.verdict == DISAGREE for item in values) and confirm():
         note = "another point with the same likelihood, confirmed by R's objective"
-        return [
-            item._replace(verdict=TIE, note=note) if item.verdict == DISAGREE else item
-            for item in values + errors
-        ]
+        return [item._replace(verdict=TIE, note=note) if item.verdict == DISAGREE else item for item in values + errors]
     return values + errors

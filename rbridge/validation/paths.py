@@ -43,11 +43,7 @@ def _judge_objective(ours: np.ndarray, theirs: np.ndarray, names: tuple[str, str
 
 def _judge_length(reference: GlmnetPath, candidate: Any, length: int) -> Finding:
     finding = identical("path length", len(reference.lambdas), length)
-    if (
-        finding.verdict == DISAGREE
-        and isinstance(candidate, GlmnetPath)
-        and reference.problem.lambdas is None
-    ):
+    if finding.verdict == DISAGREE and isinstance(candidate, GlmnetPath) and reference.problem.lambdas is None:
         ends = [path.deviance_ratio[-1] for path in (reference, candidate)]
         if abs(ends[0] - ends[1]) < _LEVEL:
             return finding._replace(verdict=TIE, note="both stop where the fit has levelled off")
@@ -69,11 +65,7 @@ def _is_feasible(reference: GlmnetPath, intercepts: np.ndarray, coefficients: np
 
 def _coefficient_matrix(reference: GlmnetPath, values: Any, n_lambdas: int) -> np.ndarray:
     rows = reference.coefficients.index
-    if (
-        isinstance(values, pd.DataFrame | pd.Series)
-        and values.index.is_unique
-        and rows.isin(values.index).all()
-    ):
+    if isinstance(values, pd.DataFrame | pd.Series) and values.index.is_unique and rows.isin(values.index).all():
         values = values.loc[rows]
     matrix = as_numbers(values, "coefficients")
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
@@ -128,9 +120,7 @@ def _judge_choice(reference: GlmnetCV, name: str, chosen: float, noise: np.ndarr
     ours, theirs, best = (
         np.abs(reference.lambdas - lam).argmin() for lam in (finding.reference, chosen, reference.lambda_min)
     )
-    if finding.verdict == AGREE or not np.isclose(
-        reference.lambdas[theirs], chosen, rtol=TOLERANCES.lambdas, atol=0
-    ):
+    if finding.verdict == AGREE or not np.isclose(reference.lambdas[theirs], chosen, rtol=TOLERANCES.lambdas, atol=0):
         return finding
     behind = np.abs(reference.mean - reference.mean[best])
     if name == "lambda_min":
@@ -138,11 +128,7 @@ def _judge_choice(reference: GlmnetCV, name: str, chosen: float, noise: np.ndarr
     else:  # the larger λ is the one that passed the one-standard-error rule on one side only
         disputed = min(ours, theirs)
         margin, slack = abs(behind[disputed] - reference.se[best]), noise[disputed] + 2 * noise[best]
-    return (
-        finding._replace(verdict=TIE, note="the two choices score alike")
-        if margin <= slack + 1e-12
-        else finding
-    )
+    return finding._replace(verdict=TIE, note="the two choices score alike") if margin <= slack + 1e-12 else finding
 
 
 def compare_cross_validations(reference: GlmnetCV, candidate: Any, names: tuple[str, str]) -> list[Finding]:
@@ -151,9 +137,7 @@ def compare_cross_validations(reference: GlmnetCV, candidate: Any, names: tuple[
     if "measure" in offered:
         findings.append(identical("measure", reference.measure, offered["measure"]))
     if "folds" in offered:
-        same = np.array_equal(
-            *(pd.factorize(np.ravel(folds))[0] for folds in (reference.folds, offered["folds"]))
-        )
+        same = np.array_equal(*(pd.factorize(np.ravel(folds))[0] for folds in (reference.folds, offered["folds"])))
         findings.append(Finding("folds", AGREE if same else DISAGREE))
     noise = np.zeros(len(reference.mean))
     for name in ("mean", "se"):
@@ -164,11 +148,7 @@ def compare_cross_validations(reference: GlmnetCV, candidate: Any, names: tuple[
                 np.full(len(theirs), np.median(reference.se)),
             )
             units = np.maximum(units, reference.se[: len(theirs)])
-            findings.append(
-                judge_largest(f"cv {name}", ours, theirs, TOLERANCES.cv_mean_in_standard_errors, units)
-            )
+            findings.append(judge_largest(f"cv {name}", ours, theirs, TOLERANCES.cv_mean_in_standard_errors, units))
             noise[: len(theirs)] += np.abs(theirs - ours)
     choices = [name for name in ("lambda_min", "lambda_1se") if name in offered]
-    return findings + [
-        _judge_choice(reference, name, as_number(offered[name], name), noise) for name in choices
-    ]
+    return findings + [_judge_choice(reference, name, as_number(offered[name], name), noise) for name in choices]

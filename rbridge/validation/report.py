@@ -32,18 +32,14 @@ def judge(quantity: str, reference: float, candidate: float, tolerance: float, u
     return Finding(quantity, verdict, float(reference), float(candidate), difference, tolerance)
 
 
-def judge_largest(
-    quantity: str, ours: np.ndarray, theirs: np.ndarray, tolerance: float, units: Any = 1.0
-) -> Finding:
+def judge_largest(quantity: str, ours: np.ndarray, theirs: np.ndarray, tolerance: float, units: Any = 1.0) -> Finding:
     """`judge`, where two arrays are furthest apart."""
     if not ours.size:
         return Finding(quantity, AGREE)
     with np.errstate(invalid="ignore", divide="ignore"):
         gaps = np.where(ours == theirs, 0, np.abs(theirs - ours) / units)
     place = np.unravel_index(np.argmax(np.nan_to_num(gaps, nan=np.inf)), gaps.shape)
-    return judge(
-        quantity, ours[place], theirs[place], tolerance, float(np.broadcast_to(units, gaps.shape)[place])
-    )
+    return judge(quantity, ours[place], theirs[place], tolerance, float(np.broadcast_to(units, gaps.shape)[place]))
 
 
 def identical(quantity: str, reference: Any, candidate: Any) -> Finding:
@@ -85,9 +81,7 @@ class Comparison:
         verdicts, lines = self.table["verdict"], [self.headline()]
         shown = self.table if len(verdicts) <= _SHOWN else self.table[~verdicts.isin([AGREE, BOUNDARY])]
         if len(shown):
-            shown = shown.sort_values(
-                "verdict", key=lambda column: -column.map(VERDICTS.index), kind="stable"
-            )
+            shown = shown.sort_values("verdict", key=lambda column: -column.map(VERDICTS.index), kind="stable")
             shown = shown.head(_SHOWN).map(lambda cell: f"{cell:.6g}" if isinstance(cell, float) else cell)
             lines.append(shown.replace("nan", "").to_string(max_colwidth=70))
         return "\n".join(lines)

@@ -64,9 +64,7 @@ def _judge_taxon(
     ]
     findings = []
     if "q_chi2" in theirs:
-        findings.append(
-            judge("q_chi2", theirs["expected_q"], theirs["q_chi2"], _Q_TOLERANCE, theirs["expected_q"])
-        )
+        findings.append(judge("q_chi2", theirs["expected_q"], theirs["q_chi2"], _Q_TOLERANCE, theirs["expected_q"]))
     if not any(finding.verdict in (BETTER, DISAGREE) for finding in logliks):
         findings += _judge_test(ours, theirs)
         if logliks and (ours["status"] in _AT_LIMIT or theirs.get("status") in _AT_LIMIT):
@@ -107,9 +105,7 @@ def _offered_table(reference: ScreenResult, candidate: Any) -> pd.DataFrame:
         # From the candidate's own p-values, so that one taxon's better optimum does not count against the rest.
         ours = table.reindex(theirs.index)
         p_values = theirs.get("p_chi2", ours["p_chi2"]).to_numpy()
-        theirs["expected_q"] = q_values(
-            p_values, reference.q_method, (ours["model"] != "untested").to_numpy()
-        )
+        theirs["expected_q"] = q_values(p_values, reference.q_method, (ours["model"] != "untested").to_numpy())
     return theirs
 
 

@@ -49,9 +49,7 @@ def _judge_tie(reference: Signature, taxa: list[Any], values: np.ndarray) -> Fin
     finding = judge(f"criterion at step {step + 1}", ours, values[step], TOLERANCES.criterion, max(1, ours))
     if finding.verdict != AGREE or set(taxa[: step + 2]) == set(reference.taxa[: step + 2]):
         return None
-    return finding._replace(
-        verdict=TIE, note=f"{reference.ties_by_step[step]:,} other candidates are as good"
-    )
+    return finding._replace(verdict=TIE, note=f"{reference.ties_by_step[step]:,} other candidates are as good")
 
 
 def _compare_balances(reference: Signature, offered: dict[str, Any]) -> list[Finding]:
@@ -71,9 +69,7 @@ def _compare_balances(reference: Signature, offered: dict[str, Any]) -> list[Fin
     if "criterion_by_step" in offered:
         ours = reference.criterion_by_step
         if len(values) == len(ours):
-            findings.append(
-                judge_largest("criterion", ours, values, TOLERANCES.criterion, np.maximum(ours, 1))
-            )
+            findings.append(judge_largest("criterion", ours, values, TOLERANCES.criterion, np.maximum(ours, 1)))
         else:
             findings.append(identical("steps", len(ours), len(values)))
     return findings
@@ -93,9 +89,7 @@ def _compare_lassos(reference: Signature, offered: dict[str, Any]) -> list[Findi
         )
         findings.append(objective)
     if "weights" not in offered:
-        same_taxa = (
-            [identical("taxa", set(reference.taxa), set(offered["taxa"]))] if "taxa" in offered else []
-        )
+        same_taxa = [identical("taxa", set(reference.taxa), set(offered["taxa"]))] if "taxa" in offered else []
         return findings + same_taxa + _judge_sides(reference, offered)
     ours, others = _weights(reference, offered)
     gap = judge_largest("weights", ours, others, TOLERANCES.standardized_coefficient)
