@@ -115,9 +115,7 @@ def _prior_information(effects: Effects, factor: int) -> float:
 
 
 @inner
-def complete_information(
-    model: Model, table: np.ndarray, effects: Effects, point: Point, scratch: np.ndarray
-) -> None:
+def complete_information(model: Model, table: np.ndarray, effects: Effects, point: Point, scratch: np.ndarray) -> None:
     """Make the information exact, straight after `laplace_loglik` at the same point."""
     levels, entries, by_parameter = effects.levels, effects.entries, effects.by_parameter
     information, size = point.information, model.n_parameters

@@ -124,9 +124,7 @@ def _softplus_sum(table: np.ndarray, row: int, first: int, stop: int) -> float:
 
 
 @inner
-def logistic_terms(
-    table: np.ndarray, n_rows: int, predictor: int, success: int, slope: int, curvature: int
-) -> float:
+def logistic_terms(table: np.ndarray, n_rows: int, predictor: int, success: int, slope: int, curvature: int) -> float:
     """−Σ log(1 + exp(predictor)), and the derivatives given `success`: 0, 1 or a posterior probability."""
     value = -_softplus_sum(table, predictor, np.int64(0), n_rows)
     for i in range(n_rows):

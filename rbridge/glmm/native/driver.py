@@ -65,9 +65,7 @@ def _resize_zero_part(model: Model, change: int) -> None:
 
 
 @inner
-def _keep_if_best(
-    model: Model, basis: np.ndarray, workspace: Workspace, loglik: float, converged: bool
-) -> None:
+def _keep_if_best(model: Model, basis: np.ndarray, workspace: Workspace, loglik: float, converged: bool) -> None:
     current, best, root = workspace.search.current, workspace.best, workspace.root
     if loglik > model.highest_loglik:
         model.highest_loglik = loglik

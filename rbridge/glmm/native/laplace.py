@@ -56,7 +56,7 @@ def _find_leverages(model: Model, table: np.ndarray, effects: Effects) -> None:
 
 @inner
 def _add_determinant_slopes(model: Model, table: np.ndarray, effects: Effects) -> float:
-    """Add the derivatives of −½ log |H| to the samples' own, and carry these over the modes' last step.
+    """Add the derivatives of −½ log |H| to the samples' own, and take the modes' last step.
 
     Returns what that step adds to the log-likelihood.
     """
@@ -70,8 +70,9 @@ def _add_determinant_slopes(model: Model, table: np.ndarray, effects: Effects) -
         gain += levels[STEP, j] * (0.5 * slope + levels[ADJOINT, j])
     solve(effects.pattern, levels[PIVOT], effects.entries[FACTOR], levels[ADJOINT])
     for j in range(levels.shape[1]):
-        levels[ADJOINT, j] += levels[STEP, j]
-    to_samples(model, effects.links, levels[ADJOINT], table[at.ADJOINT])
+        levels[MODE, j] += levels[STEP, j]
+        levels[STEP, j] += levels[ADJOINT, j]
+    to_samples(model, effects.links, levels[STEP], table[at.ADJOINT])
     orders = (at.D_E, at.D_EE, at.D_EEE), (at.D_A, at.D_EA, at.D_EEA), (at.D_Z, at.D_EZ, at.D_EEZ)
     for first, second, third in orders:
         for i in range(model.n_rows):
@@ -101,13 +102,7 @@ def _add_sd_derivatives(model: Model, effects: Effects, point: Point) -> None:
 @inner
 def differentiate(model: Model, table: np.ndarray, parameter: int, rows: tuple[int, int, int]) -> None:
     """Set SCRATCH to a quantity's derivative by a parameter, given the rows of its E, Z and A derivatives."""
-    row = (
-        rows[0]
-        if parameter < model.n_conditional
-        else rows[1]
-        if parameter < model.n_coefficients
-        else rows[2]
-    )
+    row = rows[0] if parameter < model.n_conditional else rows[1] if parameter < model.n_coefficients else rows[2]
     column = at.COLUMNS + parameter if parameter < model.n_coefficients else at.ONES
     scale = 1.0 if parameter < model.first_sd else 0.0
     for i in range(model.n_rows):

@@ -56,7 +56,7 @@ def move_anchor(effects: Effects, parameters: np.ndarray, loglik: float) -> None
     levels = effects.levels
     effects.anchor[-1] = loglik
     for j in range(levels.shape[1]):
-        levels[ANCHOR_MODE, j] = levels[MODE, j] + levels[STEP, j]
+        levels[ANCHOR_MODE, j] = levels[MODE, j]
     for k in range(len(parameters)):
         effects.anchor[k] = parameters[k]
         for j in range(levels.shape[1]):

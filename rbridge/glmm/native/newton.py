@@ -73,9 +73,7 @@ def maximise(
     for iteration in range(_ITERATIONS if math.isfinite(value) else 0):
         if effects is not None and fresh:
             newton_step(information, gradient, 0.0, factor, step)
-            exact = iteration >= _APPROXIMATE_ITERATIONS or (
-                model.small_groups and dot(gradient, step) < _NEAR
-            )
+            exact = iteration >= _APPROXIMATE_ITERATIONS or (model.small_groups and dot(gradient, step) < _NEAR)
             if exact:
                 complete_information(model, table, effects, current, trial.information)
         _rest_at_limits(model, current)

@@ -55,10 +55,7 @@ def _precondition(design: Design) -> Problem:
         if matrix is not None:
             stop = first + matrix.shape[1]
             orthonormal, triangle = np.linalg.qr(matrix)
-            if (
-                len(triangle) < stop - first
-                or not (abs(triangle.diagonal()) > 1e-13 * abs(triangle).sum(0)).all()
-            ):
+            if len(triangle) < stop - first or not (abs(triangle.diagonal()) > 1e-13 * abs(triangle).sum(0)).all():
                 raise InputError("A model matrix must be finite and of full rank.")
             columns[1 + first : 1 + stop] = orthonormal.T * n_samples**0.5
             inverse_basis[first:stop, first:stop] = triangle / n_samples**0.5
@@ -70,9 +67,7 @@ def _precondition(design: Design) -> Problem:
 
 
 def _new_part(design: Design, places: np.ndarray, is_hurdle: bool = False) -> Part:
-    return Part(
-        design, _precondition(design), analyse(design.groups) if design.groups else None, places, is_hurdle
-    )
+    return Part(design, _precondition(design), analyse(design.groups) if design.groups else None, places, is_hurdle)
 
 
 def split(design: Design) -> list[Part]:

@@ -69,9 +69,7 @@ def newton_step(
 
 
 @inner
-def shorten(
-    information: np.ndarray, gradient: np.ndarray, radius: float, factor: np.ndarray, step: np.ndarray
-) -> None:
+def shorten(information: np.ndarray, gradient: np.ndarray, radius: float, factor: np.ndarray, step: np.ndarray) -> None:
     """Damp a step to the radius. Flat directions give way first, so the others still get Newton's step."""
     damping, length = 0.0, math.sqrt(dot(step, step))
     for _ in range(4):

@@ -70,9 +70,7 @@ def _standardise(model: Model, constant: np.ndarray, direction: np.ndarray) -> b
 
 
 @inner
-def score_tilts(
-    model: Model, table: np.ndarray, constant: np.ndarray, dispersion: float, tilts: Tilts
-) -> None:
+def score_tilts(model: Model, table: np.ndarray, constant: np.ndarray, dispersion: float, tilts: Tilts) -> None:
     """The table must hold the terms of the fit without a zero part."""
     zeros = range(uint64(model.n_positive), uint64(model.n_rows))
     for i in range(model.n_positive):
@@ -97,15 +95,11 @@ def score_tilts(
         for i in zeros:
             along = table[at.ZERO_PREDICTOR, i]
             beyond = 1.0 + (along - edge) / _CORNER_MARGIN
-            corner += table[at.LOG_RATIO, i] * (
-                1.0 if beyond > 1.0 + 1e-6 else 0.3 * beyond if beyond > 0.0 else 0.0
-            )
+            corner += table[at.LOG_RATIO, i] * (1.0 if beyond > 1.0 + 1e-6 else 0.3 * beyond if beyond > 0.0 else 0.0)
             if along * abs(along) > _SAME_DIRECTION * table[_DISTANCE, i]:
                 table[_DISTANCE, i] = 0.0
         for i in range(model.n_rows if row < len(tilts.edges) - _N_OUTLYING_ZEROS else 0):
-            term = table[_EXCESS, i] / (
-                1.0 + exp(_TREND_SLOPE * (_TREND_MIDDLE - table[at.ZERO_PREDICTOR, i]))
-            )
+            term = table[_EXCESS, i] / (1.0 + exp(_TREND_SLOPE * (_TREND_MIDDLE - table[at.ZERO_PREDICTOR, i])))
             score += term
             variance += term * term
         tilts.edges[row] = edge
@@ -131,9 +125,7 @@ def tilted_start(
     for row in range(len(scores)):
         if scores[row] > scores[best]:
             best = row
-    slope, middle = (
-        (_TREND_SLOPE, _TREND_MIDDLE) if kind == TREND else (_CORNER_SLOPE, tilts.edges[best] + 0.08)
-    )
+    slope, middle = (_TREND_SLOPE, _TREND_MIDDLE) if kind == TREND else (_CORNER_SLOPE, tilts.edges[best] + 0.08)
     for j in range(len(plain)):
         parameters[j if j < model.n_conditional else j + len(parameters) - len(plain)] = plain[j]
     for j in range(model.n_conditional, model.n_coefficients):
