@@ -1,0 +1,1 @@
+"""The native engines: selbal's search, the zero-sum path and the GLM that both refit."""

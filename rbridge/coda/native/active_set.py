@@ -1,0 +1,209 @@
+"""Newton steps for the zero-sum elastic net on a working set, each solved exactly by an active-set method.
+
+The first `n_free` coefficients are unpenalised and unconstrained. The Hessian may be out of date, which slows
+convergence but does not move the optimum: gradients are always exact.
+"""
+
+import math
+
+import numpy as np
+
+from rbridge.coda.native.glm import MEAN, PREDICTOR, linearise
+from rbridge.core.jit import kernel
+from rbridge.core.linalg import cholesky_solve
+
+_SLOWEST_RATE = 0.3  # a step must shrink the violation by this factor, or the Hessian is renewed
+_HALVINGS = 40
+
+
+@kernel
+def multiplier_limits(gradient: np.ndarray, beta: np.ndarray, first: int, l1: float) -> tuple[float, float]:
+    """The greatest lower and least upper limit that taxa put on the constraint's multiplier.
+
+    The weights are optimal if and only if the limits leave room for one.
+    """
+    lower, upper = -np.inf, np.inf
+    for j in range(first, len(beta)):
+        lower = max(lower, -gradient[j] - (-l1 if beta[j] < 0.0 else l1))
+        upper = min(upper, -gradient[j] + (-l1 if beta[j] > 0.0 else l1))
+    return lower, upper
+
+
+@kernel
+def _factorise(
+    hessian: np.ndarray, n_free: int, l2: float, active: np.ndarray, first: int, size: int, factor: np.ndarray
+) -> None:
+    """Bring the active set's Cholesky factor up to date from row `first` on."""
+    for row in range(first, size):
+        for column in range(row + 1):
+            entry = hessian[active[row], active[column]]
+            rest = entry
+            for k in range(column):
+                rest -= factor[row, k] * factor[column, k]
+            if column < row:
+                factor[row, column] = rest / factor[column, column]
+            else:
+                factor[row, row] = math.sqrt(max(rest + (l2 if row >= n_free else 0.0), 1e-14 * entry))
+
+
+@kernel
+def _admit(
+    gradient: np.ndarray, signs: np.ndarray, n_free: int, multiplier: float, l1: float, active: np.ndarray, size: int
+) -> int:
+    """Activate the worst violator, or the best pair if no taxon is active. Gives the new size."""
+    lowest = highest = -1
+    for j in range(n_free, len(signs)):
+        if signs[j] == 0.0:
+            lowest = j if lowest < 0 or gradient[j] < gradient[lowest] else lowest
+            highest = j if highest < 0 or gradient[j] > gradient[highest] else highest
+    if lowest < 0:
+        return size
+    alone = size == n_free
+    multiplier = -(gradient[lowest] + gradient[highest]) / 2 if alone else multiplier
+    rise, fall = -(gradient[lowest] + multiplier), gradient[highest] + multiplier
+    if max(rise, fall) <= l1 + 1e-13:
+        return size
+    if alone or rise >= fall:
+        active[size], signs[lowest] = lowest, 1.0
+        size += 1
+    if alone or rise < fall:
+        active[size], signs[highest] = highest, -1.0
+        size += 1
+    return size
+
+
+@kernel
+def _minimise_quadratic(
+    hessian: np.ndarray,
+    n_free: int,
+    l1: float,
+    l2: float,
+    gradient: np.ndarray,
+    beta: np.ndarray,
+    signs: np.ndarray,
+    active: np.ndarray,
+    size: int,
+    factor: np.ndarray,
+) -> int:
+    """Move `beta` to the penalised optimum of the quadratic model, updating its `gradient`. Gives the new size."""
+    width = len(beta)
+    step, constraint = np.empty(width), np.empty(width)
+    for _ in range(10 * width):
+        for row in range(size):
+            step[row] = -gradient[active[row]] - l1 * signs[active[row]]
+            constraint[row] = 1.0 if row >= n_free else 0.0
+        cholesky_solve(factor, size, step)
+        cholesky_solve(factor, size, constraint)
+        excess = response = 0.0
+        for row in range(n_free, size):
+            excess += step[row] + beta[active[row]]
+            response += constraint[row]
+        multiplier = excess / response if size > n_free else 0.0
+        length, blocked = 1.0, -1
+        for row in range(size):
+            j = active[row]
+            step[row] -= multiplier * constraint[row]
+            if signs[j] * (beta[j] + length * step[row]) < 0.0:
+                length, blocked = -beta[j] / step[row], row
+        for row in range(size):
+            j, move = active[row], length * step[row]
+            beta[j] += move
+            for k in range(width):
+                gradient[k] += move * hessian[j, k]
+            gradient[j] += l2 * move if row >= n_free else 0.0
+        if blocked < 0:
+            first, size = size, _admit(gradient, signs, n_free, multiplier, l1, active, size)
+            if size == first:
+                break
+        else:
+            # The last two taxa can only leave together.
+            first, leaving = (n_free, 2) if size == n_free + 2 else (blocked, 1)
+            for row in range(first, first + leaving):
+                beta[active[row]] = signs[active[row]] = 0.0
+            size -= leaving
+            for row in range(first, size):
+                active[row] = active[row + leaving]
+        _factorise(hessian, n_free, l2, active, first, size, factor)
+    return size
+
+
+@kernel
+def _objective(
+    columns: np.ndarray,
+    y: np.ndarray,
+    binomial: bool,
+    n_free: int,
+    l1: float,
+    l2: float,
+    beta: np.ndarray,
+    state: np.ndarray,
+) -> float:
+    """Also brings the state up to date."""
+    samples, penalty, loss = len(y), 0.0, 0.0
+    for i in range(samples):
+        state[PREDICTOR, i] = 0.0
+    for j in range(len(beta)):
+        weight = beta[j]
+        if weight != 0.0:
+            penalty += l1 * abs(weight) + l2 * weight * weight / 2 if j >= n_free else 0.0
+            for i in range(samples):
+                state[PREDICTOR, i] += weight * columns[j, i]
+    if binomial:
+        return linearise(y, state) / samples + penalty
+    for i in range(samples):
+        state[MEAN, i] = state[PREDICTOR, i]
+        loss += (y[i] - state[PREDICTOR, i]) ** 2
+    return loss / (2 * samples) + penalty
+
+
+@kernel
+def descend(
+    columns: np.ndarray,
+    y: np.ndarray,
+    binomial: bool,
+    hessian: np.ndarray,
+    n_free: int,
+    l1: float,
+    l2: float,
+    tolerance: float,
+    beta: np.ndarray,
+    state: np.ndarray,
+) -> bool:
+    """Improve `beta` in place. True once it is optimal; False when a new Hessian would serve better."""
+    width, samples = columns.shape
+    gradient, signs, trial = np.empty(width), np.empty(width), beta.copy()
+    active, factor = np.empty(width, np.int64), np.empty((width, width))
+    size = factored = np.int64(0)
+    for j in range(width):
+        signs[j] = np.sign(beta[j]) if j >= n_free else 0.0
+        if j < n_free or beta[j] != 0.0:
+            active[size] = j
+            size += 1
+    objective, previous = _objective(columns, y, binomial, n_free, l1, l2, beta, state), np.inf
+    while True:
+        for j in range(width):
+            total = 0.0
+            for i in range(samples):
+                total += columns[j, i] * (state[MEAN, i] - y[i])
+            gradient[j] = total / samples + (l2 * beta[j] if j >= n_free else 0.0)
+        lower, upper = multiplier_limits(gradient, beta, n_free, l1)
+        violation = (lower - upper) / 2
+        for j in range(n_free):
+            violation = max(violation, abs(gradient[j]))
+        if not tolerance < violation < _SLOWEST_RATE * previous:
+            return violation <= tolerance
+        previous = violation
+        _factorise(hessian, n_free, l2, active, factored, size, factor)
+        size = factored = _minimise_quadratic(hessian, n_free, l1, l2, gradient, trial, signs, active, size, factor)
+        ceiling, halvings = objective + 1e-13, 0
+        while True:
+            objective = _objective(columns, y, binomial, n_free, l1, l2, trial, state)
+            if objective <= ceiling or halvings > _HALVINGS:
+                break
+            halvings += 1
+            for j in range(width):
+                trial[j] = (trial[j] + beta[j]) / 2 if halvings <= _HALVINGS else beta[j]
+        for j in range(width):
+            beta[j] = trial[j]
+        if halvings:
+            return False

@@ -1,0 +1,159 @@
+"""Linear and logistic fits by iteratively reweighted least squares, stopping where R's `glm` stops.
+
+Where classes separate there is no optimum, and R's starting point and stopping rule decide the answer.
+A design holds one predictor in each row, the intercept first.
+"""
+
+import math
+
+import numpy as np
+
+from rbridge.core import vectormath
+from rbridge.core.jit import kernel
+
+# The rows of a state, each with an entry for every sample. TARGET is the working response times its weight,
+# and PROPOSAL is the linear predictor after a Newton step.
+PREDICTOR, MEAN, WEIGHT, TARGET, PROPOSAL = range(5)
+
+_MAX_ITERATIONS = 25
+_CONVERGED = 1e-8
+_ALIASED = 1e-22  # the share of a predictor's squared length that the earlier ones must leave
+_SATURATED = 30.0  # beyond this linear predictor, R holds the odds at the limit of precision
+_EPSILON = float(np.finfo(np.float64).eps)
+_START = math.log(3.0)
+_FACTORS_IN_RANGE = 512  # a product of this many numbers up to 2 cannot overflow
+
+
+def new_scratch(design: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A state, and the basis and triangle that `project` fills."""
+    size, samples = design.shape
+    return np.zeros((5, samples)), np.zeros((size, samples)), np.zeros((size, size + 1))
+
+
+@kernel
+def remove_projections(
+    rows: np.ndarray, row: int, state: np.ndarray, basis: np.ndarray, triangle: np.ndarray, size: int
+) -> None:
+    """Make `rows[row]` orthogonal to the first `size` rows of the basis; `triangle[size]` gets the multiples."""
+    for earlier in range(size):
+        product = 0.0
+        for i in range(rows.shape[1]):
+            product += state[WEIGHT, i] * basis[earlier, i] * rows[row, i]
+        multiple = product / triangle[earlier, earlier] if triangle[earlier, earlier] > 0.0 else 0.0
+        triangle[size, earlier] = multiple
+        for i in range(rows.shape[1]):
+            rows[row, i] -= multiple * basis[earlier, i]
+
+
+@kernel
+def project(design: np.ndarray, size: int, state: np.ndarray, basis: np.ndarray, triangle: np.ndarray) -> None:
+    """Set the proposal by weighted least squares on the first `size` predictors, through Gram-Schmidt.
+
+    The triangle's diagonal gets each basis row's squared length (0 if aliased), and its last column the slope.
+    """
+    samples = design.shape[1]
+    for i in range(samples):
+        state[PROPOSAL, i] = 0.0
+    for row in range(size):
+        for i in range(samples):
+            basis[row, i] = design[row, i]
+        remove_projections(basis, row, state, basis, triangle, row)
+        length = product = removed = 0.0
+        for i in range(samples):
+            length += state[WEIGHT, i] * basis[row, i] ** 2
+            product += state[TARGET, i] * basis[row, i]
+        for earlier in range(row):
+            removed += triangle[row, earlier] ** 2 * triangle[earlier, earlier]
+        independent = length > _ALIASED * removed
+        slope = product / length if independent else 0.0
+        triangle[row, row] = length if independent else 0.0
+        triangle[row, -1] = slope
+        for i in range(samples):
+            state[PROPOSAL, i] += slope * basis[row, i]
+
+
+@kernel
+def linearise(y: np.ndarray, state: np.ndarray) -> float:
+    """Set the means, weights and targets from the linear predictor, and give the negative log-likelihood."""
+    loss = 0.0
+    for start in range(0, len(y), _FACTORS_IN_RANGE):
+        product = 1.0
+        for i in range(np.uint64(start), np.uint64(min(start + _FACTORS_IN_RANGE, len(y)))):
+            predictor = state[PREDICTOR, i]
+            odds = vectormath.exp(-abs(predictor))
+            likelier = 1.0 / (1.0 + odds)
+            mean = likelier if predictor > 0.0 else odds * likelier
+            weight = odds * likelier * likelier
+            state[MEAN, i] = mean
+            state[WEIGHT, i] = weight
+            state[TARGET, i] = weight * predictor + (y[i] - mean)
+            product *= 1.0 + odds
+            loss += (predictor if predictor > 0.0 else 0.0) - y[i] * predictor
+        loss += math.log(product)
+    return loss
+
+
+@kernel
+def _logistic_deviance(y: np.ndarray, state: np.ndarray) -> float:
+    """`linearise` with R's saturation and rounding, which show only where the classes separate."""
+    deviance = 0.0
+    for i in range(len(y)):
+        predictor = state[PREDICTOR, i]
+        odds = vectormath.exp(predictor)
+        odds = _EPSILON if predictor < -_SATURATED else odds
+        odds = 1 / _EPSILON if predictor > _SATURATED else odds
+        mean = odds / (1.0 + odds)
+        slope = _EPSILON if abs(predictor) > _SATURATED else mean / (1.0 + odds)
+        ratio = slope / (mean * (1.0 - mean))
+        state[MEAN, i] = mean
+        state[WEIGHT, i] = slope * ratio
+        state[TARGET, i] = (slope * predictor + (y[i] - mean)) * ratio
+        deviance -= 2.0 * vectormath.log(mean if y[i] > 0.0 else 1.0 - mean)
+    return deviance
+
+
+@kernel
+def fit(
+    design: np.ndarray, y: np.ndarray, binomial: bool, state: np.ndarray, basis: np.ndarray, triangle: np.ndarray
+) -> float:
+    """The deviance. The state holds the fit, and the triangle's last column the coefficients."""
+    size, samples = design.shape
+    deviance = 0.0
+    if binomial:
+        for i in range(samples):
+            state[PREDICTOR, i] = _START if y[i] > 0.0 else -_START
+        deviance = _logistic_deviance(y, state)
+    else:
+        for i in range(samples):
+            state[WEIGHT, i] = 1.0
+            state[TARGET, i] = y[i]
+    for _ in range(_MAX_ITERATIONS):
+        project(design, size, state, basis, triangle)
+        for i in range(samples):
+            state[PREDICTOR, i] = 0.0
+        for row in range(size - 1, -1, -1):
+            coefficient = triangle[row, -1]
+            for earlier in range(row):
+                triangle[earlier, -1] -= triangle[row, earlier] * coefficient
+        # From the coefficients, so that samples with equal predictors get exactly equal means.
+        for row in range(size):
+            coefficient = triangle[row, -1]
+            for i in range(samples):
+                state[PREDICTOR, i] += coefficient * design[row, i]
+        if not binomial:
+            for i in range(samples):
+                deviance += (y[i] - state[PREDICTOR, i]) ** 2
+            break
+        previous, deviance = deviance, _logistic_deviance(y, state)
+        if abs(deviance - previous) < _CONVERGED * (deviance + 0.1):
+            break
+    return deviance
+
+
+def refit(predictors: np.ndarray, y: np.ndarray, binomial: bool) -> tuple[np.ndarray, float]:
+    """The coefficients, intercept first and 0 where aliased, and the deviance. Samples are rows here."""
+    design = np.ones((predictors.shape[1] + 1, len(y)))
+    design[1:] = predictors.T
+    state, basis, triangle = new_scratch(design)
+    deviance = fit(design, np.array(y), binomial, state, basis, triangle)
+    return triangle[:, -1].copy(), deviance

@@ -1,0 +1,94 @@
+"""coda-lasso's path: a working set of taxa and its Hessian are carried from one lambda to the next."""
+
+import numpy as np
+
+from rbridge.coda.found import LassoPath
+from rbridge.coda.native.active_set import descend, multiplier_limits
+from rbridge.coda.native.glm import MEAN, WEIGHT
+from rbridge.coda.problem import Training
+from rbridge.data.transforms import clr
+
+_MAX_ROUNDS = 200
+_DAMPING = 1e-10  # keeps the Hessian definite when taxa repeat one another or outnumber the samples
+_SPARE_TAXA = 16  # the working set also takes at least this many of the taxa that are next in line
+
+
+class _Solver:
+    """Rows are predictors: the intercept, the standardised covariates, then the doubly centred logs."""
+
+    def __init__(self, training: Training) -> None:
+        self.binomial, self.n_free = training.binomial, 1 + training.covariates.shape[1]
+        self.unit = 1.0 if self.binomial else float(training.y.std()) or 1.0
+        self.shift = 0.0 if self.binomial else float(training.y.mean())
+        self.y = (training.y - self.shift) / self.unit
+        self.tolerance = 1e-9 if self.binomial else 1e-11
+        predictors = np.hstack([training.covariates, clr(training.logs)])
+        self.centres, self.scales = predictors.mean(axis=0), np.ones(predictors.shape[1])
+        varies = np.ptp(training.covariates, axis=0) > 0
+        self.scales[: self.n_free - 1] = np.where(varies, training.covariates.std(axis=0), np.inf)
+        self.rows = np.ones((1 + len(self.scales), len(self.y)))
+        self.rows[1:] = ((predictors - self.centres) / self.scales).T
+        self.beta = np.zeros(len(self.rows))
+        self.state = np.zeros((5, len(self.y)))
+        self.state[MEAN], self.state[WEIGHT] = self.y.mean(), 0.25 if self.binomial else 1.0
+        self.gradient = self._gradient()
+        self._choose_working_set()
+
+    def _gradient(self) -> np.ndarray:
+        return self.rows @ (self.state[MEAN] - self.y) / len(self.y)
+
+    def _choose_working_set(self) -> None:
+        """The active taxa, and the others whose gradients are furthest out on each side."""
+        chosen = self.beta != 0
+        spare = max(_SPARE_TAXA, int(chosen.sum()) // 3) // 2
+        chosen[: self.n_free] = True
+        others = np.flatnonzero(~chosen)
+        others = others[np.argsort(self.gradient[others], kind="stable")]
+        chosen[others[:spare]] = chosen[others[-spare:]] = True
+        self.working = np.flatnonzero(chosen)
+        self.columns = self.rows[self.working]
+        self._renew_hessian()
+
+    def _renew_hessian(self) -> None:
+        weighted = self.columns * np.sqrt(self.state[WEIGHT] / len(self.y))
+        hessian = self.hessian = weighted @ weighted.T
+        typical = hessian.trace() / len(hessian)
+        # Zero-sum steps cannot see this constant, which removes the centred logs' singular direction.
+        hessian[self.n_free :, self.n_free :] += typical
+        hessian.flat[:: len(hessian) + 1] += _DAMPING * typical
+
+    def solve(self, l1: float, l2: float) -> bool:
+        l1 /= self.unit
+        for _ in range(_MAX_ROUNDS):
+            beta = self.beta[self.working]
+            problem = (self.columns, self.y, self.binomial, self.hessian, self.n_free)
+            settled = descend(*problem, l1, l2, self.tolerance, beta, self.state)
+            self.beta[self.working] = beta
+            if not settled:
+                self._renew_hessian()
+                continue
+            if len(self.working) == len(self.rows):
+                return True
+            self.gradient = self._gradient() + l2 * self.beta
+            lower, upper = multiplier_limits(self.gradient, self.beta, self.n_free, l1)
+            if lower - upper <= 4 * self.tolerance:
+                return True
+            self._choose_working_set()
+        return False
+
+    def unscale(self, lambdas: np.ndarray, betas: np.ndarray) -> LassoPath:
+        slopes = betas[:, 1:] * (self.unit / self.scales)
+        intercepts = self.shift + self.unit * betas[:, 0] - slopes @ self.centres
+        free, weights = np.hsplit(slopes, [self.n_free - 1])
+        return LassoPath(lambdas, weights, np.column_stack([intercepts, free]))
+
+
+def zero_sum_path(training: Training, alpha: float, lambdas: np.ndarray, max_taxa: int) -> tuple[LassoPath, bool]:
+    """The path up to the first lambda with over `max_taxa` taxa, and whether every optimum was reached."""
+    solver, betas, converged = _Solver(training), [], True
+    for lam in lambdas.tolist():
+        converged &= solver.solve(alpha * lam, (1 - alpha) * lam)
+        betas.append(solver.beta.copy())
+        if np.count_nonzero(solver.beta[solver.n_free :]) > max_taxa:
+            break
+    return solver.unscale(lambdas[: len(betas)], np.array(betas)), converged

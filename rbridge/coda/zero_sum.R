@@ -1,0 +1,103 @@
+# coda-lasso through glmnet. A zero-sum vector is a sum of pairwise log-ratios, and the lasso on all of them at
+# 2 * lambda has the same optimum. Only pairs that break the optimality conditions are ever built.
+suppressPackageStartupMessages(loadNamespace("glmnet"))
+
+TOLERANCE <- 2e-7  # of the optimality conditions, in units of the outcome's spread
+MAX_ROUNDS <- 100
+
+# Columns that are not penalised come first. Gives the intercept and a coefficient for each column.
+run_glmnet <- function(x, y, family, n_free, lambda, intercept = TRUE) {
+  x <- cbind(x, 0)  # glmnet needs two columns, and ignores a constant one
+  penalised <- seq_len(ncol(x)) > n_free
+  control <- list(thresh = 1e-18, maxit = 1e6)
+  if ("control" %in% names(formals(glmnet::glmnet))) control <- list(control = control)
+  fit <- do.call(glmnet::glmnet, c(list(
+    x = quote(x), y = quote(y), family = family, standardize = FALSE, intercept = intercept,
+    penalty.factor = as.numeric(penalised), lambda = c(4, 2, 1) * lambda * mean(penalised)
+  ), control))
+  last <- length(fit$lambda)
+  c(fit$a0[last], fit$beta[-ncol(x), last])
+}
+
+fit_lasso <- function(data, ratios, l1) {
+  y <- if (data$binomial) cbind(1 - data$y, data$y) else data$y
+  family <- if (data$binomial) "binomial" else "gaussian"
+  run_glmnet(cbind(data$free[, -1], ratios), y, family, ncol(data$free) - 1, 2 * l1)
+}
+
+# The ridge term is on taxa, not on pairs, so it enters one reweighted least-squares step as extra rows.
+step_elastic_net <- function(data, ratios, incidence, link, l1, l2) {
+  n <- length(link)
+  mean <- if (data$binomial) stats::plogis(link) else link
+  root <- if (data$binomial) sqrt(pmax(mean * (1 - mean), 1e-8)) else rep(1, n)
+  ridge <- sqrt(n * l2) * incidence
+  x <- rbind(root * cbind(data$free, ratios), cbind(matrix(0, nrow(ridge), ncol(data$free)), ridge))
+  working <- c(root * link + (data$y - mean) / root, numeric(nrow(ridge)))
+  run_glmnet(x, working, "gaussian", ncol(data$free), 2 * l1 * n / nrow(x), intercept = FALSE)[-1]
+}
+
+# At the optimum one multiplier lies between `lower` and `upper` of every taxon.
+multiplier_limits <- function(data, link, beta, l1, l2) {
+  residual <- data$y - if (data$binomial) stats::plogis(link) else link
+  pull <- drop(crossprod(data$logs, residual)) / length(link) - l2 * beta
+  list(lower = pull - ifelse(beta < 0, -l1, l1), upper = pull + ifelse(beta > 0, -l1, l1))
+}
+
+# The taxa that most want to rise, matched with those that most want to fall.
+violating_pairs <- function(limits, tolerance, most) {
+  rising <- utils::head(order(-limits$lower), most)
+  falling <- utils::head(order(limits$upper), most)
+  pairs <- rbind(cbind(rising, falling), cbind(rising[1], falling), cbind(rising, falling[1]))
+  pairs[limits$lower[pairs[, 1]] - limits$upper[pairs[, 2]] > 2 * tolerance, , drop = FALSE]
+}
+
+# Pairs that give `beta` with no taxon on both sides: the two sides are laid end to end and matched by overlap.
+pairs_of <- function(beta) {
+  up <- which(beta > 0)
+  down <- which(beta < 0)
+  if (!length(up) || !length(down)) return(matrix(0L, 0, 2))
+  starts <- list(cumsum(c(0, beta[up]))[seq_along(up)], cumsum(c(0, -beta[down]))[seq_along(down)])
+  cuts <- unlist(starts)
+  rbind(
+    cbind(up[findInterval(cuts, starts[[1]])], down[findInterval(cuts, starts[[2]])]),
+    cbind(up, down[which.min(beta[down])]),
+    cbind(up[which.max(beta[up])], down)
+  )
+}
+
+solve_lambda <- function(data, point, l1, l2) {
+  tolerance <- TOLERANCE * stats::sd(data$y)
+  pairs <- pairs_of(point$beta)
+  for (round in seq_len(MAX_ROUNDS)) {
+    link <- drop(data$free %*% point$free + data$logs %*% point$beta)
+    added <- violating_pairs(multiplier_limits(data, link, point$beta, l1, l2), tolerance, 10)
+    if (!nrow(added)) return(point)
+    pairs <- rbind(pairs, added)
+    pairs <- unique(cbind(pmin(pairs[, 1], pairs[, 2]), pmax(pairs[, 1], pairs[, 2])))
+    taxa <- unique(c(pairs))
+    incidence <- outer(taxa, pairs[, 1], "==") - outer(taxa, pairs[, 2], "==")
+    ratios <- data$logs[, pairs[, 1], drop = FALSE] - data$logs[, pairs[, 2], drop = FALSE]
+    fitted <- if (l2 > 0) step_elastic_net(data, ratios, incidence, link, l1, l2) else fit_lasso(data, ratios, l1)
+    free <- seq_len(ncol(data$free))
+    point$free <- fitted[free]
+    point$beta[] <- 0
+    point$beta[taxa] <- incidence %*% fitted[-free]
+    point$beta[abs(point$beta) < 1e-9 * max(abs(point$beta))] <- 0
+  }
+  point$converged <- FALSE
+  point
+}
+
+zero_sum_path <- function(logs, covariates, y, binomial, alpha, lambdas, max_taxa) {
+  data <- list(logs = logs - rowMeans(logs), free = cbind(1, covariates), y = y, binomial = binomial)
+  null <- stats::glm.fit(data$free, y, family = if (binomial) stats::binomial() else stats::gaussian())
+  point <- list(free = ifelse(is.na(null$coefficients), 0, null$coefficients), beta = numeric(ncol(logs)), converged = TRUE)
+  points <- list()
+  for (lambda in lambdas) {
+    point <- solve_lambda(data, point, alpha * lambda, (1 - alpha) * lambda)
+    points[[length(points) + 1]] <- point
+    if (sum(point$beta != 0) > max_taxa) break
+  }
+  stack <- function(part) unname(do.call(rbind, lapply(points, `[[`, part)))
+  list(weights = stack("beta"), unpenalised = stack("free"), converged = point$converged)
+}
