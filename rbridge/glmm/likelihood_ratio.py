@@ -45,26 +45,21 @@ def _check_same_data(null: Problem, full: Problem) -> None:
             f"has {name_some(unshared)}. Drop the rows with a gap in either model, and fit both again."
         )
     if not np.array_equal(_observations(null), _observations(full)):
-        raise InputError(
-            "The two fits have different responses or weights, so their likelihoods do not compare."
-        )
+        raise InputError("The two fits have different responses or weights, so their likelihoods do not compare.")
     if null.family.support != full.family.support:
         raise InputError(f"A {null.family.name} model is not a special case of a {full.family.name} one.")
 
 
 def _check_nested(name: str, null: Part, full: Part | None) -> None:
     if full is None:
-        raise InputError(
-            f"The models are not nested: only the null one has a {name} part. Compare their `aic`."
-        )
+        raise InputError(f"The models are not nested: only the null one has a {name} part. Compare their `aic`.")
     stacked = np.column_stack([full.matrix, null.matrix, null.offset - full.offset])
     beyond = independent_columns(stacked)[len(full.names) :]
     beyond[-1] &= not np.allclose(null.offset, full.offset)
     extra = np.array([*null.names, "its offset"])[beyond]
     if len(extra):
         raise InputError(
-            f"The models are not nested: the full one's {name} part lacks {name_some(extra)}. "
-            "Compare their `aic`."
+            f"The models are not nested: the full one's {name} part lacks {name_some(extra)}. Compare their `aic`."
         )
 
 
@@ -72,9 +67,7 @@ def _check_reml(null: Problem, full: Problem) -> None:
     if null.reml != full.reml:
         raise InputError("A REML fit cannot be compared with an ML fit. Fit both with reml=False.")
     if null.reml and null.parts[CONDITIONAL].names != full.parts[CONDITIONAL].names:
-        raise InputError(
-            "REML fits with different fixed effects cannot be compared. Fit both with reml=False."
-        )
+        raise InputError("REML fits with different fixed effects cannot be compared. Fit both with reml=False.")
 
 
 def lrt(null: GlmmFit, full: GlmmFit) -> LikelihoodRatioTest:
@@ -101,8 +94,8 @@ def lrt(null: GlmmFit, full: GlmmFit) -> LikelihoodRatioTest:
         for name, part in small.parts.items():
             _check_nested(name, part, large.parts.get(name))
     gain = full.loglik - null.loglik
-    warnings = ("The full model fits worse than the null: they are not nested, or it is at a local optimum.",)
-    warnings = warnings * (gain < -_ROUNDING)
+    doubt = "The full model fits worse than the null: they are not nested, or it is at a local optimum."
+    warnings = (doubt,) * (gain < -_ROUNDING)
     warn(warnings)
     statistic = max(2 * gain, 0.0)
     adds_variance = len(full.variance_components) > len(null.variance_components)

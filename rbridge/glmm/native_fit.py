@@ -30,9 +30,7 @@ def _lacking(problem: Problem) -> Iterator[str]:
         yield "random effects or offsets in ziformula"
     if not problem.parts[CONDITIONAL].names:
         yield "a model without fixed effects"
-    yield from dict.fromkeys(
-        b.term.text for b in problem.parts[CONDITIONAL].blocks if not b.term.is_intercept
-    )
+    yield from dict.fromkeys(b.term.text for b in problem.parts[CONDITIONAL].blocks if not b.term.is_intercept)
 
 
 def fit(problem: Problem, r_options: list[str]) -> Solution:
@@ -53,9 +51,7 @@ def fit(problem: Problem, r_options: list[str]) -> Solution:
     found = fit_one(design, np.rint(problem.response))
     sds = np.exp(found.parameters[design.n_parameters - len(design.groups) :, None])
     effects = tuple(
-        Effects(
-            sd=sd, correlation=np.ones((1, 1)), modes=modes[:, None], errors=errors[:, None], n_parameters=1
-        )
+        Effects(sd=sd, correlation=np.ones((1, 1)), modes=modes[:, None], errors=errors[:, None], n_parameters=1)
         for sd, modes, errors in zip(sds, found.modes, found.mode_errors, strict=True)
     )
     return Solution(

@@ -51,10 +51,7 @@ def _new_predictor(
 ) -> np.ndarray:
     """Adds to `unseen` each group that has levels without an estimate, whose effects are zero."""
     part = problem.parts[name]
-    total = (
-        term_columns(part.formula.fixed, evaluator)[0]
-        @ split_coefficients(problem, solution.parameters)[name]
-    )
+    total = term_columns(part.formula.fixed, evaluator)[0] @ split_coefficients(problem, solution.parameters)[name]
     total += offset_column(part.formula, evaluator)
     for block, effects in zip(part.blocks, solution.effects[name], strict=True) if random_effects else ():
         group = group_factor(block.term, evaluator).extending(block.group.levels)
@@ -89,9 +86,7 @@ def predict(
 ) -> pd.Series:
     check_choice("type of prediction", type, _PARTS_OF_TYPE)
     needs_dispersion = problem.family.truncated and type in ("response", "conditional")
-    names = [
-        name for name in (*_PARTS_OF_TYPE[type], *[DISPERSION] * needs_dispersion) if name in problem.parts
-    ]
+    names = [name for name in (*_PARTS_OF_TYPE[type], *[DISPERSION] * needs_dispersion) if name in problem.parts]
     takes_offset = frame is not None and problem.given_offset is not None
     if offset is not None and not takes_offset:
         raise InputError("offset= is for new data, when the fit's own offset was given as numbers.")
@@ -112,14 +107,10 @@ def predict(
         }
         if takes_offset and CONDITIONAL in predictors:
             if offset is None:
-                raise InputError(
-                    "The fit's offset was given as numbers, so new data need theirs: pass offset=."
-                )
+                raise InputError("The fit's offset was given as numbers, so new data need theirs: pass offset=.")
             predictors[CONDITIONAL] += numeric_column(offset, samples, "offset")[rows]
         if unseen and not allow_new_levels:
-            news = [
-                f"{group} has levels that the fit did not see: {levels}." for group, levels in unseen.items()
-            ]
+            news = [f"{group} has levels that the fit did not see: {levels}." for group, levels in unseen.items()]
             warn([*news, "Their random effects are zero. Pass allow_new_levels=True if that is intended."])
     values = np.full(len(samples), np.nan)
     with np.errstate(all="ignore"):

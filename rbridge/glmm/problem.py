@@ -89,9 +89,7 @@ def split_coefficients(problem: Problem, parameters: np.ndarray) -> dict[str, np
 
 def check_frame(frame: pd.DataFrame) -> None:
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(
-            f"The data must be a DataFrame with a row for each sample, not {type(frame).__name__}."
-        )
+        raise InputError(f"The data must be a DataFrame with a row for each sample, not {type(frame).__name__}.")
 
 
 def complete_rows(frame: pd.DataFrame, columns: list[pd.Series]) -> np.ndarray:
@@ -116,9 +114,7 @@ def _one_sided(text: str, option: str, conditional: Formula) -> Formula:
     return inherit_dot(formula, conditional)
 
 
-def _formulas(
-    conditional: Formula, zero_text: str, dispersion_text: str, family: Family
-) -> dict[str, Formula]:
+def _formulas(conditional: Formula, zero_text: str, dispersion_text: str, family: Family) -> dict[str, Formula]:
     zero = _one_sided(zero_text, "ziformula", conditional)
     dispersion = _one_sided(dispersion_text, "dispformula", conditional)
     formulas = {CONDITIONAL: conditional} | ({} if _is_empty(zero) else {ZERO: zero})
@@ -188,11 +184,7 @@ def build_problem(
     if offset is not None:
         offset = numeric_column(offset, frame.index, "offset")[rows]
     if weights is not None:
-        weights = (
-            evaluator.numeric(weighting)
-            if weighting
-            else numeric_column(weights, frame.index, "weights")[rows]
-        )
+        weights = evaluator.numeric(weighting) if weighting else numeric_column(weights, frame.index, "weights")[rows]
         if weights.min() < 0 or not weights.any():
             raise InputError("weights cannot be negative, or all zero.")
     assert conditional.left is not None
@@ -208,6 +200,8 @@ def build_problem(
         name: _build_part(name, item, evaluator, offset if name == CONDITIONAL else None, matrices)
         for name, item in formulas.items()
     }
+    if not any(part.names or part.blocks for part in parts.values()):
+        raise InputError(f"{conditional} has no parameter to estimate.")
     return Problem(
         family=chosen,
         link=link,

@@ -40,11 +40,7 @@ def _limits(design: Design, response: np.ndarray, parameters: np.ndarray) -> Lim
     n_conditional, is_binomial = design.conditional.shape[1], design.family == "binomial"
     with np.errstate(all="ignore"):
         mean = np.exp(design.conditional @ parameters[:n_conditional] + design.offset)
-        odds = (
-            None
-            if design.zero is None
-            else np.exp(-design.zero @ parameters[n_conditional : design.n_coefficients])
-        )
+        odds = None if design.zero is None else np.exp(-design.zero @ parameters[n_conditional : design.n_coefficients])
         return find_limits(
             FAMILIES[design.family],
             np.minimum(response, 1) if is_binomial else response,
@@ -52,9 +48,7 @@ def _limits(design: Design, response: np.ndarray, parameters: np.ndarray) -> Lim
             mean=1 / (1 + 1 / mean) if is_binomial else mean,
             zero=design.zero,
             zero_probability=None if odds is None else 1 / (1 + odds),
-            dispersion=np.exp(parameters[design.n_coefficients])
-            if design.family.endswith("nbinom2")
-            else 1.0,
+            dispersion=np.exp(parameters[design.n_coefficients]) if design.family.endswith("nbinom2") else 1.0,
             singular=bool(_vanished_groups(design, parameters).any()),
         )
 
@@ -64,9 +58,7 @@ def _vanished_groups(design: Design, parameters: np.ndarray) -> np.ndarray:
     return is_group & (parameters < np.log(NEGLIGIBLE_SD))
 
 
-def _standard_errors(
-    design: Design, parameters: np.ndarray, hessian: np.ndarray, limits: Limits
-) -> np.ndarray:
+def _standard_errors(design: Design, parameters: np.ndarray, hessian: np.ndarray, limits: Limits) -> np.ndarray:
     """From the curvature that is left when one parameter is held fixed for each flat direction."""
     held = _vanished_groups(design, parameters)
     if limits.dispersion:
@@ -130,15 +122,11 @@ def fit_many(
     )
 
 
-def loglik_at(
-    design: Design, responses: np.ndarray, parameters: np.ndarray, n_jobs: int | None = None
-) -> np.ndarray:
+def loglik_at(design: Design, responses: np.ndarray, parameters: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
     """glmmTMB's own log-likelihood for each response at its row of `parameters`; NaN where R cannot tell."""
     tasks = [
         {"response": _modelled(design, response), "parameters": point}
         for response, point in zip(responses, parameters, strict=True)
     ]
-    replies = SCRIPT.call_each(
-        "loglik_at", tasks, shared=_shared(design), n_jobs=n_jobs, timeout=_DEFAULT_TIMEOUT
-    )
+    replies = SCRIPT.call_each("loglik_at", tasks, shared=_shared(design), n_jobs=n_jobs, timeout=_DEFAULT_TIMEOUT)
     return np.array([np.nan if isinstance(reply, RError) else reply.value[0] for reply in replies])

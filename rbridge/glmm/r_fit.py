@@ -42,10 +42,7 @@ def _is_singular(block: Block, effects: Effects, unit: float) -> bool:
     """Whether an effect has no variance, or none apart from that of the others."""
     if (effects.sd * np.abs(block.matrix).max(axis=0) < NEGLIGIBLE_SD * unit).any():
         return True
-    if (
-        block.term.structure in ("rr", "propto", "equalto", "gau", "mat")
-        or not np.isfinite(effects.correlation).all()
-    ):
+    if block.term.structure in ("rr", "propto", "equalto", "gau", "mat") or not np.isfinite(effects.correlation).all():
         return False  # these can be of low rank by design
     return bool(np.linalg.eigvalsh(effects.correlation)[0] < NEGLIGIBLE)
 
@@ -55,9 +52,7 @@ def _limits(problem: Problem, parameters: np.ndarray, effects: dict[str, tuple[E
     fixed = {name: part.matrix @ coefficients[name] + part.offset for name, part in problem.parts.items()}
     with np.errstate(all="ignore"):
         # A link without a logarithm leaves the effects in the response's units.
-        unit = (
-            1.0 if problem.link in ("log", "logit", "probit", "cloglog") else _spread_on_link_scale(problem)
-        )
+        unit = 1.0 if problem.link in ("log", "logit", "probit", "cloglog") else _spread_on_link_scale(problem)
         singular = any(
             _is_singular(block, found, unit if name == CONDITIONAL else 1.0)
             for name, part in problem.parts.items()
@@ -82,9 +77,7 @@ def _spread_on_link_scale(problem: Problem) -> float:
     return float(spread * {"identity": 1, "inverse": mean**-2, "sqrt": mean**-0.5 / 2}[problem.link])
 
 
-def fit(
-    problem: Problem, *, start: Mapping[str, np.ndarray] | None, optimizer: str, max_iterations: int
-) -> Solution:
+def fit(problem: Problem, *, start: Mapping[str, np.ndarray] | None, optimizer: str, max_iterations: int) -> Solution:
     structures = [block.term.structure for part in problem.parts.values() for block in part.blocks]
     reply = _SCRIPT.call(
         "fit_model",
@@ -120,6 +113,4 @@ def fit(
 
 def loglik_at(problem: Problem, parameters: np.ndarray) -> float:
     """glmmTMB's own log-likelihood for a fit's `problem` at the `parameters` of a fit of the same model."""
-    return float(
-        _SCRIPT.call("loglik_at", model=r_model(problem), parameters=np.asarray(parameters)).value[0]
-    )
+    return float(_SCRIPT.call("loglik_at", model=r_model(problem), parameters=np.asarray(parameters)).value[0])

@@ -73,9 +73,7 @@ class _Translation:
             arguments.append(self._new(self.covariances, "m", block.option))
         elif block.option:
             arguments.append(Constant(float(block.option)))
-        return Call(
-            "(" if term.structure == "us" else term.structure, tuple(arguments), (None,) * len(arguments)
-        )
+        return Call("(" if term.structure == "us" else term.structure, tuple(arguments), (None,) * len(arguments))
 
     def _terms(self, node: Node) -> Node:
         if isinstance(node, Call) and is_operator(node):

@@ -54,9 +54,7 @@ def _levels_of_only_factor(term: RandomTerm, evaluator: Evaluator) -> tuple[str,
 
 def _known_covariance(term: RandomTerm, levels: tuple[str, ...], matrices: Mapping[str, Any]) -> np.ndarray:
     if not isinstance(term.option, Name) or term.option.text not in matrices:
-        raise InputError(
-            f'{term.text} must end with the name of a matrix given as matrices={{"name": table}}.'
-        )
+        raise InputError(f'{term.text} must end with the name of a matrix given as matrices={{"name": table}}.')
     name = f"The matrix {term.option.text!r}"
     table = numeric_table(matrices[term.option.text], name).rename(index=level_name, columns=level_name)
     absent = [level for level in levels if level not in table.index or level not in table.columns]

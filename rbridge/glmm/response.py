@@ -43,16 +43,13 @@ def read_response(
     if isinstance(value, Factor) and not value.logical:
         if family.support != "trials" or len(value.levels) != 2:
             raise InputError(
-                f"The {family.name} family needs {wanted}, but {label} has the classes "
-                f"{name_some(value.levels)}."
+                f"The {family.name} family needs {wanted}, but {label} has the classes {name_some(value.levels)}."
             )
         return value.codes.astype(np.float64), None
     response = numbers(value)
     if response.ndim > 1 and response.shape[1] > 1:
         if family.support != "trials" or response.shape[1] != 2:
-            raise InputError(
-                f"The {family.name} family needs {wanted}, but {label} has {response.shape[1]} columns."
-            )
+            raise InputError(f"The {family.name} family needs {wanted}, but {label} has {response.shape[1]} columns.")
         refuse(((response < 0) | _is_fractional(response)).any(axis=1), "is negative or fractional")
         trials = response.sum(axis=1)
         return response[:, 0] / np.maximum(trials, 1), trials
@@ -61,9 +58,7 @@ def read_response(
         return response, None
     refuse((response < 0) | (response > highest), "is out of range")
     if family.support == "counts":
-        fix = (
-            'Give raw counts with an offset, or model proportions with family="beta", "ordbeta" or "tweedie".'
-        )
+        fix = 'Give raw counts with an offset, or model proportions with family="beta", "ordbeta" or "tweedie".'
         refuse(_is_fractional(response), "holds proportions or other fractions", fix)
     if family.support == "trials":
         successes = response if weights is None else response * weights

@@ -21,10 +21,7 @@ _HEADINGS = {CONDITIONAL: "Conditional model", ZERO: "Zero model", DISPERSION: "
 
 def _index(labels: Sequence[tuple[str, ...]], names: Sequence[str]) -> pd.MultiIndex:
     """Levels stand in order of appearance, so that selecting by the first ones needs no sorting."""
-    coded = [
-        pd.factorize(np.array([label[depth] for label in labels], dtype=object))
-        for depth in range(len(names))
-    ]
+    coded = [pd.factorize(np.array([label[depth] for label in labels], dtype=object)) for depth in range(len(names))]
     return pd.MultiIndex([levels for _, levels in coded], [codes for codes, _ in coded], names=names)
 
 
@@ -102,9 +99,7 @@ class GlmmFit(Result):
     @property
     def parameters(self) -> pd.Series:
         """Every estimated parameter, in glmmTMB's order and on its unconstrained scale."""
-        return pd.Series(
-            self.solution.parameters, _index(self._labels(), ("part", "term")), name="estimate", copy=True
-        )
+        return pd.Series(self.solution.parameters, _index(self._labels(), ("part", "term")), name="estimate", copy=True)
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -115,9 +110,7 @@ class GlmmFit(Result):
     @property
     def coefficients(self) -> pd.DataFrame:
         """Wald tests. Where `unbounded`, the estimate is on its way to infinity: test it with `lrt`."""
-        parts = [
-            part for name, part in self.problem.parts.items() if name != DISPERSION or not part.is_constant
-        ]
+        parts = [part for name, part in self.problem.parts.items() if name != DISPERSION or not part.is_constant]
         count = sum(len(part.names) for part in parts)
         estimate, error = self.solution.parameters[:count], self._errors()[:count]
         with np.errstate(all="ignore"):
@@ -146,9 +139,7 @@ class GlmmFit(Result):
     def random_correlations(self) -> dict[tuple[str, str], pd.DataFrame]:
         """The correlations of each random term's effects, by part and group."""
         return {
-            (part, block.label): pd.DataFrame(
-                effects.correlation, list(block.names), list(block.names), copy=True
-            )
+            (part, block.label): pd.DataFrame(effects.correlation, list(block.names), list(block.names), copy=True)
             for part, block, effects in self._blocks()
         }
 
@@ -157,9 +148,7 @@ class GlmmFit(Result):
         """Conditional modes by part, group, term and level, like R's `as.data.frame(ranef(fit))`."""
         labels, values = [], [np.empty((0, 2))]
         for part, block, effects in self._blocks():
-            labels += [
-                (part, block.label, name, level) for name in block.names for level in block.group.levels
-            ]
+            labels += [(part, block.label, name, level) for name in block.names for level in block.group.levels]
             values.append(np.column_stack([effects.modes.ravel("F"), effects.errors.ravel("F")]))
         index = _index(labels, ("part", "group", "term", "level"))
         return pd.DataFrame(np.vstack(values), index, ["estimate", "std_error"])

@@ -69,6 +69,4 @@ def test_matches_model_matrix(text, plain):
     assert (np.flatnonzero(independent_columns(matrix.values)) + 1).tolist() == expected["independent"]
     new = matrix.encoder.encode(frame[:9].assign(x=3 * frame["x"], height=2 * frame["height"]))
     for found, key in ((matrix, "values"), (new, "new")):
-        np.testing.assert_allclose(
-            found.values.ravel("F"), expected[key], TOLERANCES.wrapper, TOLERANCES.wrapper
-        )
+        np.testing.assert_allclose(found.values.ravel("F"), expected[key], TOLERANCES.wrapper, TOLERANCES.wrapper)

@@ -132,12 +132,8 @@ def test_new_data_intervals_and_tests_match_plain_r(tmp_path):
     test = rb.lrt(fit_in_r("sparse ~ scale(x) + (1 | site)", **options), full)
     new = synthetic_study()[:3].assign(site=["s05", "new", "s01"], x=[0, 1, None])
     with pytest.warns(rb.RBridgeWarning, match="site has levels that the fit did not see: 'new'"):
-        np.testing.assert_allclose(
-            full.predict(new), expected["unseen"], rtol=1e-7
-        )  # R finds the modes again
-    assert_same(
-        full.predict(new.drop(columns="site"), type="link", random_effects=False), expected["population"]
-    )
+        np.testing.assert_allclose(full.predict(new), expected["unseen"], rtol=1e-7)  # R finds the modes again
+    assert_same(full.predict(new.drop(columns="site"), type="link", random_effects=False), expected["population"])
     assert_same(full.confint(0.9).to_numpy().ravel("F"), expected["confint"])
     assert_same([full.aic, full.bic, test.statistic, test.df, test.p_value], expected["anova"])
 
@@ -156,9 +152,7 @@ def test_dtypes_and_names_do_not_change_the_fit():
     )
     formula = '`g__[Eubacterium]` ~ Ölsenella + `A-B` + A.B + `system("x")` + `7`'
     fit = fit_in_r(formula, odd, family="nbinom2", offset=np.log(frame["depth"])[::-1])
-    expected = fit_in_r(
-        "count ~ x + arm + present + factor(time) + trials", family="nbinom2", offset="log(depth)"
-    )
+    expected = fit_in_r("count ~ x + arm + present + factor(time) + trials", family="nbinom2", offset="log(depth)")
     np.testing.assert_allclose(fit.parameters, expected.parameters, rtol=1e-6)
     assert fit.coefficients.loc["conditional"].index[1:5].tolist() == [
         "Ölsenella",

@@ -92,9 +92,7 @@ def test_a_long_sum_is_not_too_deep():
 
 def test_encoder_survives_json_and_repeats_the_fit_on_one_row():
     text = "scale(x) * arm + poly(depth, 2) + dose + I(dose > 'low') + ns(mass, 3) + factor(time)"
-    matrix = model_matrix(
-        text + " + I(x - mean(x)) + relevel(plot, 'p1') + as.numeric(site) + present", FRAME
-    )
+    matrix = model_matrix(text + " + I(x - mean(x)) + relevel(plot, 'p1') + as.numeric(site) + present", FRAME)
     encoder = Encoder(**json.loads(json.dumps(asdict(pickle.loads(pickle.dumps(matrix.encoder))))))
     for row in range(4):
         again = encoder.encode(FRAME.iloc[[row]].astype({"dose": str, "time": float, "present": object}))
@@ -123,12 +121,8 @@ def test_independent_columns_go_from_left_to_right():
 
 def _grow(children):
     operators = st.sampled_from(["+", "-", "*", "/", ":", "^", "%in%", "|", "||", "==", "<", "&", "%%", "~"])
-    functions = st.sampled_from(
-        [*(name for name in FUNCTIONS if name[0].isalpha()), "offset", "ar1", "", "-", "!"]
-    )
-    calls = st.builds(
-        lambda name, parts: f"{name}({', '.join(parts)})", functions, st.lists(children, max_size=3)
-    )
+    functions = st.sampled_from([*(name for name in FUNCTIONS if name[0].isalpha()), "offset", "ar1", "", "-", "!"])
+    calls = st.builds(lambda name, parts: f"{name}({', '.join(parts)})", functions, st.lists(children, max_size=3))
     return calls | st.builds("{} {} {}".format, children, operators, children)
 
 
@@ -143,7 +137,7 @@ _ATOMS = [
     "0",
     "1",
     "2.5",
-    "1e999",
+    "1e308",
     "'drug'",
     "TRUE",
     "`x`",

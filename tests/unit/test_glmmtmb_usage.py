@@ -19,6 +19,7 @@ def fit(formula, frame=None, family="nbinom2", **options):
     ("formula", "options", "message"),
     [
         ("~ x", {}, "needs a response"),
+        ("count ~ 0 + offset(x)", {"family": "poisson"}, "no parameter"),
         ("count ~ dept", {}, "Did you mean 'depth'"),
         ("count ~ x", {"family": "nbinom"}, "Did you mean"),
         ("count ~ x", {"link": "logs"}, "Did you mean 'log'"),

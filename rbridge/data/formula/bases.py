@@ -32,9 +32,7 @@ def _count(value: Value | int, name: str) -> int:
     return int(number)
 
 
-def scale(
-    remember: Remember, x: Value, center: Value | None = None, scale: Value | None = None
-) -> np.ndarray:
+def scale(remember: Remember, x: Value, center: Value | None = None, scale: Value | None = None) -> np.ndarray:
     def setting(given: Value | None, learned: float, neutral: float) -> float:
         if isinstance(given, np.ndarray):
             return float(given.item())

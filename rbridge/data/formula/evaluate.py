@@ -59,9 +59,7 @@ class Evaluator:
             return node.value if isinstance(node.value, str) else np.array(node.value)
         label, known = deparse(node), self._identifiers if identifiers else self.values
         if label not in known:
-            known[label] = (
-                self._read(node.text, identifiers) if isinstance(node, Name) else self._call(node, label)
-            )
+            known[label] = self._read(node.text, identifiers) if isinstance(node, Name) else self._call(node, label)
         return known[label]
 
     def variable(self, node: Node) -> np.ndarray | Factor:

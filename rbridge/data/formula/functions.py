@@ -38,9 +38,7 @@ def _unary(function: Callable[[np.ndarray], np.ndarray]) -> Function:
 
 def _folding(function: np.ufunc, alone: np.ufunc = np.positive) -> Function:
     def apply(first: Value, *others: Value) -> np.ndarray:
-        return np.asarray(
-            reduce(function, map(numbers, others), numbers(first)) if others else alone(numbers(first))
-        )
+        return np.asarray(reduce(function, map(numbers, others), numbers(first)) if others else alone(numbers(first)))
 
     return apply
 
@@ -87,9 +85,7 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
     if not (_is_class(yes) or _is_class(no)):
         return np.where(np.isnan(truth), np.nan, np.where(truth, numbers(yes), numbers(no)))
     first, second = factor_of(yes), factor_of(no)
-    levels = tuple(
-        sorted({*first.levels, *second.levels}, key=lambda text: (text.casefold(), text.swapcase()))
-    )
+    levels = tuple(sorted({*first.levels, *second.levels}, key=lambda text: (text.casefold(), text.swapcase())))
     codes = np.where(truth, first.with_levels(levels).codes, second.with_levels(levels).codes)
     return Factor(np.where(np.isnan(truth), -1, codes), levels)
 
@@ -221,9 +217,7 @@ def bind(call: Call, values: list[Any], remember: Remember | None) -> inspect.Bo
     signature = _signature(FUNCTIONS[call.function])
     pairs = list(zip(call.keywords or [None] * len(values), values, strict=True))
     named = {key.replace(".", "_"): value for key, value in pairs if key}
-    positional = [remember] * ("remember" in signature.parameters) + [
-        value for key, value in pairs if not key
-    ]
+    positional = [remember] * ("remember" in signature.parameters) + [value for key, value in pairs if not key]
     for place, name in enumerate(signature.parameters):
         if name in named and name != "remember" and place < len(positional):
             positional.insert(place, named.pop(name))

@@ -1,5 +1,6 @@
 """Formula text to a tree and back, with R's precedence and R's spelling."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -103,6 +104,8 @@ class _Parser:
         if depth > _MAX_DEPTH:
             raise self.error("it is nested too deeply")
         kind, token = self.kind, self.token
+        if kind == "number" and math.isinf(float(token)):
+            raise self.error(f"{token[:30]} is too large")
         if kind == "end" or (kind == "symbol" and token != "(" and token not in _UNARY_POWER):
             raise self.unexpected()
         self.advance()
@@ -129,7 +132,8 @@ class _Parser:
                 raise self.unexpected()
             argument, keyword = self.expression(0, depth), None
             if isinstance(argument, Name) and self.take("="):
-                argument, keyword = self.expression(0, depth), argument.text
+                keyword = argument.text
+                argument = self.expression(0, depth)
                 if argument in (Name("T"), Name("F")):
                     argument = Constant(argument == Name("T"))
             arguments.append(argument)

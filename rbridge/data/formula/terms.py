@@ -145,9 +145,7 @@ class _Expansion:
         if call.function == "^":
             power = call.arguments[1]
             if not (isinstance(power, Constant) and isinstance(power.value, float) and power.value >= 1):
-                raise InputError(
-                    f"The power in {deparse(call)} must be 1 or more. For arithmetic, use I(...)."
-                )
+                raise InputError(f"The power in {deparse(call)} must be 1 or more. For arithmetic, use I(...).")
             product = left
             for _ in range(int(min(power.value, len(left))) - 1):
                 product = _interact(left, product)

@@ -117,9 +117,7 @@ def cross(factors: Sequence[Factor], separator: str = ":") -> Factor:
     combinations, inverse = np.unique(stacked[complete], axis=0, return_inverse=True)
     codes = np.full(len(stacked), -1)
     codes[complete] = inverse.ravel()
-    texts = [
-        np.array(f.levels, dtype=object)[column] for f, column in zip(factors, combinations.T, strict=True)
-    ]
+    texts = [np.array(f.levels, dtype=object)[column] for f, column in zip(factors, combinations.T, strict=True)]
     levels = tuple(map(separator.join, zip(*texts, strict=True)))
     if len(set(levels)) < len(levels):
         raise InputError(f"Joining levels with {separator!r} makes two groups read alike. Rename the levels.")
