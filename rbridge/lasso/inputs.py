@@ -128,9 +128,7 @@ def _read_penalties(penalty_factor: Any, exclude: Any, features: pd.Index) -> np
 def _read_limits(limits: Any, features: pd.Index, name: str, side: int) -> np.ndarray | None:
     numbers = _by_feature(limits, features, name, side * np.inf)
     if numbers is not None and (wrong := side * numbers < 0).any():
-        raise InputError(
-            f"{name} must allow a coefficient of 0, but does not for {name_some(features[wrong])}."
-        )
+        raise InputError(f"{name} must allow a coefficient of 0, but does not for {name_some(features[wrong])}.")
     return numbers
 
 
@@ -176,9 +174,7 @@ def _check_learnable(problem: Problem, outcome: Outcome) -> None:
         sizes = np.bincount(problem.y.astype(np.intp), minlength=len(outcome.classes))
         if sizes.min() < 2:
             rare = name_some(label for label, size in zip(outcome.classes, sizes, strict=True) if size < 2)
-            raise InputError(
-                f"Each class of {outcome.name!r} needs two samples, but these have fewer: {rare}."
-            )
+            raise InputError(f"Each class of {outcome.name!r} needs two samples, but these have fewer: {rare}.")
     elif np.ptp(problem.y) == 0 or problem.response_scale(problem.shares()) == 0:
         raise InputError(f"The outcome {outcome.name!r} is constant, given the weights and the offset.")
     penalties = problem.penalties()

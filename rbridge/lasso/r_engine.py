@@ -30,9 +30,7 @@ def _given(**arguments: Any) -> dict[str, Any]:
 
 def _stop_reason(problem: Problem, code: int, coefficients: np.ndarray, deviance_ratio: np.ndarray) -> str:
     if code:
-        return (
-            TOO_MANY if code in _TOO_MANY_CODES else SATURATED if code < _SATURATED_BELOW else NOT_CONVERGED
-        )
+        return TOO_MANY if code in _TOO_MANY_CODES else SATURATED if code < _SATURATED_BELOW else NOT_CONVERGED
     if problem.lambdas is not None or len(coefficients) == problem.n_lambdas:
         return COMPLETE
     if problem.dfmax is not None and coefficients[-1].any(axis=0).sum() > problem.dfmax:

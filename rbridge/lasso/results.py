@@ -124,9 +124,7 @@ class GlmnetPath(Result):
         used = np.asarray(coefficients.any(axis=(0, 1)))
         values, samples = self._columns(X, used)
         if (offset is None) != (self.problem.offset is None):
-            need = (
-                "with an offset, so it needs one" if offset is None else "without an offset, so it takes none"
-            )
+            need = "with an offset, so it needs one" if offset is None else "without an offset, so it takes none"
             raise InputError(f"The model was fitted {need} to predict.")
         if offset is not None:
             offset = read_offset(offset, samples, self.classes, self.problem.n_links)

@@ -94,9 +94,7 @@ def combine(design: Design, columns: np.ndarray, multiples: np.ndarray, target: 
 
 
 @inner
-def cross(
-    design: Design, links: np.ndarray, columns: np.ndarray, vectors: np.ndarray, out: np.ndarray
-) -> None:
+def cross(design: Design, links: np.ndarray, columns: np.ndarray, vectors: np.ndarray, out: np.ndarray) -> None:
     """Set out[m, k] to column columns[k] times vectors[links[k], m], for m from 0 to 3."""
     k = 0
     while k < len(columns):
@@ -126,9 +124,7 @@ def cross(
 
 
 @inlined
-def column_sums(
-    design: Design, j: int, vector: np.ndarray, weights: np.ndarray
-) -> tuple[float, float, float]:
+def column_sums(design: Design, j: int, vector: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
     """The sums of x × vector, x × weights and x² × weights, where x is column j."""
     product = total = squares = 0.0
     if design.sparse:

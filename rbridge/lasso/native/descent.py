@@ -13,10 +13,23 @@ from rbridge.core.jit import inlined, inner
 from rbridge.lasso.native.anderson import accelerate
 from rbridge.lasso.native.columns import clear, column_sums, move_residuals
 from rbridge.lasso.native.objective import penalised_loss, take_step, tolerance
-from rbridge.lasso.native.state import EXHAUSTED, MEMORY, SOLVED, Design, Iterates, Model, Point
+from rbridge.lasso.native.state import (
+    EXHAUSTED,
+    HANDED_OVER,
+    LONGEST_EFFORT,
+    MEMORY,
+    SOLVED,
+    YIELDED,
+    Design,
+    Iterates,
+    Model,
+    Point,
+)
 
 _LEAST_CURVATURE = 1e-5
 _BISECTIONS = 60
+_PATIENCE = 100  # passes at one lambda, after which a factor is worth its cost at any size that fits
+_LAST_RESORT = 1000  # passes, after which the tolerance is relative to the null deviance, as in glmnet
 
 
 @inner
@@ -33,9 +46,7 @@ def _shrink_group(pulls: np.ndarray, curvature: float, l1: float, lower: float, 
         return
     low, length = 0.0, (math.sqrt(squares) - l1) / curvature
     multiple = length / (curvature * length + l1)
-    if (
-        least * multiple < lower or most * multiple > upper
-    ):  # clipping shortens b, which shrinks the rest more
+    if least * multiple < lower or most * multiple > upper:  # clipping shortens b, which shrinks the rest more
         for _ in range(_BISECTIONS):
             middle, squares = 0.5 * (low + length), 0.0
             multiple = middle / (curvature * middle + l1)
@@ -79,9 +90,7 @@ def _sweep_link(
 
 
 @inner
-def _sweep_groups(
-    design: Design, model: Model, point: Point, iterates: Iterates, l1: float, l2: float
-) -> float:
+def _sweep_groups(design: Design, model: Model, point: Point, iterates: Iterates, l1: float, l2: float) -> float:
     """The same for the grouped penalty, under which all links have one working set."""
     n_links, targets, shifts, moved = len(point.counts), iterates.targets, iterates.shifts, 0.0
     for j in point.working[0, int(iterates.per_mass[0] > 0.0) : point.counts[0]]:
@@ -157,19 +166,27 @@ def solve_by_descent(
     l1: float,
     l2: float,
     thresh: float,
+    capacity: int,
     maxit: int,
 ) -> int:
-    """Iterate until the passes to come would gain next to nothing. Returns SOLVED or EXHAUSTED."""
+    """Iterate until the passes to come would gain next to nothing."""
     objective, earlier = penalised_loss(model, point, l1, l2), 0.0
     if not design.sparse:  # sparse columns share little, and are quicker to read in order
         _shuffle(point, point.tally["passes"])
+    margin = 0.5 if len(point.counts) == 1 else 0.05  # coupled links hide slow directions behind quick ones
     for done in range(maxit - point.tally["passes"]):
         point.tally["passes"] += 1
         moved = _sweep(design, model, point, iterates, l1, l2)
         objective, _ = take_step(model, point, l1, l2, objective)
         to_come = moved * moved / (earlier - moved) if moved < 0.5 * earlier else moved
-        if to_come <= 0.5 * tolerance(point, objective, thresh):
+        scale = objective if done < _LAST_RESORT else 2.0 * point.tally["null_loss"]
+        if to_come <= margin * tolerance(point, scale, thresh):
             return SOLVED
+        if done == _PATIENCE and not model.grouped and point.tally["size_limit"] < capacity:
+            point.tally["size_limit"] = capacity
+            return HANDED_OVER
+        if point.tally["effort"] > LONGEST_EFFORT:
+            return YIELDED
         earlier = moved
         objective = accelerate(model, point, iterates, done % (MEMORY + 1), l1, l2, objective)
     return EXHAUSTED

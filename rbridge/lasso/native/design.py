@@ -78,9 +78,7 @@ def _lay_out_sparse(x: Any) -> Layout:
     values *= units[owners]
     matrix = sparse.csr_array((values, rows, starts), shape=(n_features + 1, padded(n_samples)))
     norms, height = np.full(n_features + 1, math.sqrt(n_samples)), -(-len(values) // (n_features + 1))
-    design = Design(
-        True, _ABSENT, values, rows.astype(np.uint32), starts.astype(np.uint64), norms, height, _ABSENT
-    )
+    design = Design(True, _ABSENT, values, rows.astype(np.uint32), starts.astype(np.uint64), norms, height, _ABSENT)
     return Layout(design, matrix, np.zeros(n_features), units)
 
 
@@ -101,9 +99,7 @@ def lay_out(x: Any, centre: bool) -> Layout:
     )
     columns[0], columns[:, n_samples:] = 1.0, 0.0
     _fill(flat, by_rows, centre, columns[1:], centres, units[1:])
-    return Layout(
-        dense_design(columns, np.full(n_features + 1, math.sqrt(n_samples))), columns, centres, units
-    )
+    return Layout(dense_design(columns, np.full(n_features + 1, math.sqrt(n_samples))), columns, centres, units)
 
 
 @kernel

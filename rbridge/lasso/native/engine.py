@@ -30,6 +30,13 @@ def _admit(point: Point, columns: np.ndarray) -> None:
     point.working[:, : len(columns)], point.counts[:] = columns, len(columns)
 
 
+def _finish(design: Design, model: Model, work: Workspace, plan: path.Plan) -> int:
+    stop = path.PAUSED if work.point.tally["fitted"] < len(plan.lambdas) else path.COMPLETE
+    while stop == path.PAUSED:
+        stop = path.trace(design, model, work, plan)
+    return stop
+
+
 class Engine:
     """What the fits of one problem share. `fit` may run in several threads at once."""
 
@@ -40,9 +47,7 @@ class Engine:
         self.limited = problem.lower_limits is not None or problem.upper_limits is not None
         n_samples, n_features = problem.x.shape
         self.response, self.offset = np.zeros((2, problem.n_links, padded(n_samples)))
-        self.response[:, :n_samples] = (
-            problem.y if problem.n_links == 1 else problem.y == np.c_[: problem.n_links]
-        )
+        self.response[:, :n_samples] = problem.y if problem.n_links == 1 else problem.y == np.c_[: problem.n_links]
         if problem.offset is not None:
             self.offset[:, :n_samples] = problem.offset.T
         self.level, self.gram = 0.0, None  # `level` is a part of the intercept that the kernels never see
@@ -56,9 +61,7 @@ class Engine:
                 self.gram = Gram(self.layout.matrix, self.response[0], shares)
         elif problem.family == "poisson" and problem.intercept:
             highest = self.offset[0, :n_samples].max()
-            self.level = (
-                np.log(problem.y.mean() / np.exp(self.offset[0, :n_samples] - highest).mean()) - highest
-            )
+            self.level = np.log(problem.y.mean() / np.exp(self.offset[0, :n_samples] - highest).mean()) - highest
             self.offset += self.level
 
     def fit(self, rows: np.ndarray | None = None) -> Fit:
@@ -83,9 +86,7 @@ class Engine:
             plan.coefficients[0] = plan.ever_selected[:] = 0
         point.tally["lam"] = point.tally["earlier_lam"] = highest
         plan = plan._replace(lambdas=np.array(lambdas, dtype=np.float64), least_stride_lambda=1e-6 * highest)
-        stop = path.PAUSED if point.tally["fitted"] < len(lambdas) else path.COMPLETE
-        while stop == path.PAUSED:
-            stop = path.trace(design, model, work, plan)
+        stop = _finish(design, model, work, plan)
         if shrunk:
             plan.coefficients[:, 0, 0] = shrunk.means[-1] - plan.coefficients[:, 0, 1:] @ (
                 shrunk.means[:-1] / self.layout.units[1:]
@@ -118,26 +119,24 @@ class Engine:
             saturated = float(shares @ (y * np.log(np.where(y > 0, y, 1.0)) - y))
         ridge = lasso * scales / (problem.response_scale(shares[: len(problem.y)]) or 1.0)
         family = FAMILIES.index(problem.family)
-        return Model(
-            family, bool(problem.grouped), self.response, shares, saturated, lasso, ridge, lower, upper
-        )
+        return Model(family, bool(problem.grouped), self.response, shares, saturated, lasso, ridge, lower, upper)
 
     def _allocate(self, design: Design, offset: np.ndarray) -> Workspace:
         """A factor pays while solving with it costs no more than a few passes over its columns."""
         n_links, n_columns = self.problem.n_links, len(design.norms)
         worthwhile = max(400, 5 * design.height) if self.problem.alpha > 0.01 else max(100, design.height)
-        capacity = min(n_links * min(n_columns, worthwhile), _LARGEST_FACTOR)
+        capacity = min(n_links * n_columns, _LARGEST_FACTOR)
         depth = 0 if self.problem.grouped or design.height < 32 else min(4 + design.height // 16, 24)
-        return allocate(offset, n_columns, capacity, depth)
+        work = allocate(offset, n_columns, capacity, depth)
+        work.point.tally["size_limit"] = min(n_links * worthwhile, capacity)
+        return work
 
     def _start(self, design: Design, model: Model, work: Workspace) -> path.Plan:
         """Fit the null model, then the unpenalised features, which make the path's first solution."""
         problem, point, n_columns = self.problem, work.point, len(model.lasso)
         n_lambdas = problem.n_lambdas if problem.lambdas is None else len(problem.lambdas)
         # Under a limit of zero the path can rest for a while and then move on, so it is never called level.
-        rests = any(
-            limits is not None and not limits.all() for limits in (problem.lower_limits, problem.upper_limits)
-        )
+        rests = any(limits is not None and not limits.all() for limits in (problem.lower_limits, problem.upper_limits))
         plan = path.Plan(
             lambdas=np.array([np.inf]),
             alpha=float(problem.alpha),
@@ -158,7 +157,7 @@ class Engine:
         for columns in (null, free) if len(free) > len(null) else (null,):
             _admit(point, columns)
             point.tally["fitted"] = 0
-            if path.trace(design, model, work, plan) == path.NOT_CONVERGED:
+            if _finish(design, model, work, plan) == path.NOT_CONVERGED:
                 self._collect(plan, 0, path.NOT_CONVERGED)
             if columns is null:
                 point.tally["null_loss"], plan.deviance_ratio[0] = max(point.tally["loss"], 1e-300), 0.0
@@ -190,9 +189,7 @@ class Engine:
         intercepts = plan.coefficients[:count, :, 0] + self.level - coefficients @ self.layout.centres
         if self.problem.n_links > 1:
             intercepts -= intercepts.mean(axis=1, keepdims=True)
-        return Fit(
-            plan.lambdas[:count], intercepts, coefficients, plan.deviance_ratio[:count], _REASONS[stop], notes
-        )
+        return Fit(plan.lambdas[:count], intercepts, coefficients, plan.deviance_ratio[:count], _REASONS[stop], notes)
 
     def _centre_classes(self, coefficients: np.ndarray) -> None:
         """Where shifting every class's coefficient leaves the objective as it is, take glmnet's choice."""

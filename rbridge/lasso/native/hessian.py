@@ -7,10 +7,9 @@ from rbridge.lasso.native.columns import add_column, add_multiple, clear, cross,
 from rbridge.lasso.native.state import BATCH, FACTORED, WORKING, Design, Factor, Model, Point
 from rbridge.lasso.native.triangle import delete, row_start, solve_forward, solve_forward_four
 
-# A column that depends on the others gets this pivot, relative to its diagonal. The step along the dependence
-# is then so long that it runs until some coefficient reaches zero, which is the exchange that the lasso calls
-# for.
-_LEAST_PIVOT = 1e-12
+# The diagonal is raised by this share, so that dependent columns can be factored. A step along a dependence is
+# so long that it runs until some coefficient reaches zero, which is the exchange that the lasso calls for.
+_DAMPING = 1e-11
 _LEAST_CURVATURE = 1e-14
 
 
@@ -64,14 +63,14 @@ def extend(design: Design, model: Model, point: Point, factor: Factor, count: in
     for slot in range(count):
         waiting, row = first + slot, rows[slot]
         link, j, side = factor.links[waiting], factor.columns[waiting], factor.sides[waiting]
-        diagonal = row[waiting] + point.tally["frozen_l2"] * model.ridge[j]
+        diagonal = (1.0 + _DAMPING) * row[waiting] + point.tally["frozen_l2"] * model.ridge[j]
         solve_forward(factor.packed, first, size, row)
         pivot = diagonal - dot(row[:size], row)
-        reciprocal = 1.0 / math.sqrt(max(pivot, _LEAST_PIVOT * diagonal, 1e-280))
+        reciprocal = 1.0 / math.sqrt(max(pivot, 0.5 * _DAMPING * diagonal, 1e-280))
         solved = (factor.solved[waiting] - dot(row[:size], factor.solved)) * reciprocal
         inside = point.coefficients[link, j] * side > 0.0 or side == 0.0
         gains = solved * solved > least_gain and (inside or solved * side > 0.0)
-        if least_gain < 0.0 or gains or (inside and pivot > 1e3 * _LEAST_PIVOT * diagonal):
+        if least_gain < 0.0 or gains or (inside and pivot > 1e3 * _DAMPING * diagonal):
             row[size] = reciprocal
             set_multiple(row[: size + 1], 1.0, factor.packed[row_start(size) :])
             factor.links[size], factor.columns[size] = link, j
@@ -94,3 +93,10 @@ def release(point: Point, factor: Factor, position: int) -> None:
         factor.links[k], factor.columns[k] = factor.links[k + 1], factor.columns[k + 1]
         factor.sides[k] = factor.sides[k + 1]
     point.tally["size"] = size - 1
+
+
+@inner
+def release_all(point: Point, factor: Factor) -> None:
+    for k in range(point.tally["size"]):
+        point.roles[factor.links[k], factor.columns[k]] = WORKING
+    point.tally["size"] = 0

@@ -12,15 +12,17 @@ import numpy as np
 
 from rbridge.core.jit import inlined, inner
 from rbridge.lasso.native.columns import clear, combine, correlate, dot, set_multiple
-from rbridge.lasso.native.hessian import extend, freeze, release
+from rbridge.lasso.native.hessian import extend, freeze, release, release_all
 from rbridge.lasso.native.objective import curvature_along, penalised_loss, take_step, tolerance
 from rbridge.lasso.native.state import (
     BATCH,
     EXHAUSTED,
     GAUSSIAN,
-    OVERFLOWED,
+    HANDED_OVER,
+    LONGEST_EFFORT,
     SOLVED,
     WORKING,
+    YIELDED,
     Design,
     Factor,
     Flag,
@@ -32,6 +34,8 @@ from rbridge.lasso.native.triangle import solve_backward, solve_forward
 
 _NEGLIGIBLE = 1e-4  # of the tolerance
 _FIRST_STEP_DEBT = 0.25  # a lambda usually takes a second iteration however fresh the factor is
+_MOST_STALLS = 10  # steps that gain nothing: separated classes have no optimum to converge to
+_ROUNDING = 1e-15
 _TRUSTED_THRESH = 1e-10  # below it, even a step that is exact but for rounding is checked
 _ROWS_PER_ITERATION = 12.0  # renewing the factor costs about one iteration for every so many rows
 
@@ -39,11 +43,7 @@ _ROWS_PER_ITERATION = 12.0  # renewing the factor costs about one iteration for 
 @inlined
 def _slope(model: Model, point: Point, link: Index, j: int, side: float, l1: float, l2: float) -> float:
     """How fast the objective falls as a coefficient rises, on one side of zero."""
-    return (
-        point.gradient[link, j]
-        - l2 * model.ridge[j] * point.coefficients[link, j]
-        - l1 * model.lasso[j] * side
-    )
+    return point.gradient[link, j] - l2 * model.ridge[j] * point.coefficients[link, j] - l1 * model.lasso[j] * side
 
 
 @inner
@@ -156,10 +156,10 @@ def solve_by_newton(
     thresh: float,
     maxit: int,
 ) -> int:
-    """Iterate until the Newton decrement is within tolerance. Returns SOLVED, OVERFLOWED or EXHAUSTED."""
-    tally, capacity = point.tally, len(factor.sides) - BATCH
+    """Iterate until the Newton decrement is within tolerance."""
+    tally = point.tally
     exact = model.family == GAUSSIAN and l2 == 0.0 and tally["frozen_l2"] == 0.0
-    objective = penalised_loss(model, point, l1, l2)
+    objective, stalls = penalised_loss(model, point, l1, l2), 0
     stationary: Flag = np.bool_(False)
     for done in range(maxit - tally["passes"]):
         tally["passes"] += 1
@@ -175,8 +175,9 @@ def solve_by_newton(
             if stale > 0:
                 count, least_gain = min(stale, BATCH), -1.0
                 stale -= count
-            elif tally["size"] + (0 if l1 > 0.0 else waiting - 1) > capacity:
-                return OVERFLOWED
+            elif tally["size"] + (0 if l1 > 0.0 else waiting - 1) > tally["size_limit"]:
+                release_all(point, factor)
+                return HANDED_OVER
             else:
                 count, least_gain = min(waiting, BATCH), _NEGLIGIBLE * enough
                 waiting -= count
@@ -189,16 +190,18 @@ def solve_by_newton(
         _follow_model(model, point, factor)
         for link in range(len(point.counts)):
             clear(point.link_step[link])
-            combine(
-                design, point.working[link, : point.counts[link]], point.step[link], point.link_step[link]
-            )
-        objective, kept = take_step(model, point, l1, l2, objective)
+            combine(design, point.working[link, : point.counts[link]], point.step[link], point.link_step[link])
+        before = objective
+        objective, kept = take_step(model, point, l1, l2, before)
+        stalls += before - objective <= max(0.1 * enough, _ROUNDING * tally["null_loss"])
         stationary = exact and kept == 1.0 and thresh >= _TRUSTED_THRESH
         if kept < 1.0:
             tally["debt"] = np.inf
         elif not exact:
             _measure_stiffness(model, point, factor, l2)
-        if decrement <= enough:
+        if decrement <= enough or stalls == _MOST_STALLS:
             return SOLVED
         tally["debt"] += 0.0 if exact else _FIRST_STEP_DEBT if done == 0 else 1.0
+        if tally["effort"] > LONGEST_EFFORT:
+            return YIELDED
     return EXHAUSTED

@@ -120,9 +120,7 @@ def take_step(model: Model, point: Point, l1: float, l2: float, before: float) -
 
 
 @inner
-def curvature_along(
-    steps: np.ndarray, curvatures: np.ndarray, means: np.ndarray, shares: np.ndarray
-) -> float:
+def curvature_along(steps: np.ndarray, curvatures: np.ndarray, means: np.ndarray, shares: np.ndarray) -> float:
     """The loss's second derivative along a step in the links."""
     total = 0.0
     for link in range(len(steps)):

@@ -11,10 +11,12 @@ from rbridge.lasso.native.newton import solve_by_newton
 from rbridge.lasso.native.objective import evaluate
 from rbridge.lasso.native.screening import choose_working_set, update_idle_gradient
 from rbridge.lasso.native.state import (
+    BATCH,
     EXHAUSTED,
     GAUSSIAN,
-    OVERFLOWED,
+    HANDED_OVER,
     POISSON,
+    YIELDED,
     Design,
     Model,
     Point,
@@ -116,7 +118,7 @@ def _record(model: Model, point: Point, plan: Plan) -> int:
 def trace(design: Design, model: Model, work: Workspace, plan: Plan) -> int:
     """Fit the plan's next lambdas. Returns why the path stopped, or PAUSED if it is to be called again."""
     point, tally = work.point, work.point.tally
-    tally["effort"] = 0
+    tally["effort"], capacity = 0, len(work.factor.sides) - BATCH
     while tally["effort"] < plan.effort_per_call:
         lam = target = plan.lambdas[tally["fitted"]]
         l1, l2, thresh, starting = 0.0, 0.0, _START_THRESH, target == np.inf
@@ -130,14 +132,16 @@ def trace(design: Design, model: Model, work: Workspace, plan: Plan) -> int:
             choose_working_set(model, point, plan.alpha * strong_rule, np.bool_(True))
         evaluate(model, point)
         while True:
-            if tally["overflowed"] or (model.grouped and not starting):
-                outcome = solve_by_descent(design, model, point, work.iterates, l1, l2, thresh, plan.maxit)
+            if tally["descending"] or (model.grouped and not starting):
+                outcome = solve_by_descent(design, model, point, work.iterates, l1, l2, thresh, capacity, plan.maxit)
             else:
                 outcome = solve_by_newton(design, model, point, work.factor, l1, l2, thresh, plan.maxit)
             if outcome == EXHAUSTED:
                 return NOT_CONVERGED
-            if outcome == OVERFLOWED:
-                tally["overflowed"] = 1
+            if outcome == YIELDED:
+                return PAUSED
+            if outcome == HANDED_OVER:
+                tally["descending"] = 1 - tally["descending"]
                 continue
             if starting:
                 break

@@ -23,9 +23,7 @@ def _pull(gradient: float, lower: float, upper: float) -> float:
 
 
 @inner
-def update_idle_gradient(
-    design: Design, model: Model, point: Point, screen: Screen, link: int, l1: float
-) -> None:
+def update_idle_gradient(design: Design, model: Model, point: Point, screen: Screen, link: int, l1: float) -> None:
     """Make the gradient exact wherever it might exceed the penalty, and close to it elsewhere."""
     basis, images, rest, estimate = screen.basis[link], screen.images[link], screen.rest, screen.estimate
     residuals, gradient, roles = point.residuals[link], point.gradient[link], point.roles[link]

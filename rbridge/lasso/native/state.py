@@ -11,7 +11,9 @@ import numpy as np
 
 GAUSSIAN, BINOMIAL, POISSON, MULTINOMIAL = range(4)
 IDLE, WORKING, FACTORED = range(3)  # what the solvers do with a coordinate
-SOLVED, OVERFLOWED, EXHAUSTED = range(3)  # how a solver returns
+# A solver has converged, asks for the other solver, has used up maxit, or lets Python look for a Ctrl-C.
+SOLVED, HANDED_OVER, EXHAUSTED, YIELDED = range(4)
+LONGEST_EFFORT = 5_000_000_000
 BATCH = 4  # columns that share one sweep through memory
 MEMORY = 4  # steps that Anderson acceleration combines
 
@@ -25,7 +27,8 @@ _TALLY = np.dtype(
         ("passes", np.int64),
         ("effort", np.int64),  # multiplications since the kernel was called, roughly
         ("size", np.int64),  # of the Cholesky factor
-        ("overflowed", np.int64),  # the factor is full, so coordinate descent has taken over
+        ("size_limit", np.int64),  # beyond it, coordinate descent is expected to be quicker
+        ("descending", np.int64),  # whether coordinate descent has taken over
         ("loss", np.float64),
         ("null_loss", np.float64),
         ("lam", np.float64),  # of the present solution
@@ -159,7 +162,7 @@ def allocate(offset: np.ndarray, n_columns: int, capacity: int, depth: int) -> W
         columns=np.empty(room, np.uint32),
         sides=np.empty(room),
         solved=np.empty(room),
-        scratch=np.zeros((BATCH, room)),
+        scratch=np.empty((BATCH, room)),
         weighted=vectors[:BATCH].reshape(n_links, BATCH, n_samples),
         means=by_sample[5],
         curvatures=by_sample[6],

@@ -45,9 +45,7 @@ def solve_backward(packed: np.ndarray, size: int, vector: np.ndarray) -> None:
 
 
 @inner
-def _rotate(
-    source: np.ndarray, carry: float, cosines: np.ndarray, sines: np.ndarray, target: np.ndarray
-) -> float:
+def _rotate(source: np.ndarray, carry: float, cosines: np.ndarray, sines: np.ndarray, target: np.ndarray) -> float:
     for k in range(len(source)):
         entry = source[k]
         target[k] = cosines[k] * entry + sines[k] * carry
