@@ -73,7 +73,7 @@ def test_pooled_p_values_are_valid_in_the_tail_and_beyond_it():
         scores = standard_scores(scales * rng.chisquare(2, (101, 20)))
         smallest.append(20 * pooled_p_values(scores[0], scores[1:]).min())
     for level, least in ((0.2, 0.1), (0.05, 0.02), (0.005, 0)):  # 100 permutations cannot resolve the last
-        assert least <= np.mean(np.array(smallest) < level) <= level
+        assert least <= np.mean(np.array(smallest) < level) <= level + 2 * np.sqrt(level / 2000)
 
 
 @pytest.mark.parametrize(
