@@ -55,11 +55,11 @@ def calibrate(
     responses = [native.prepare(problem.responses(fits.taxa)) for fits in fitted]
     starts = [problem.start_from_null(fits.model, fits.null.parameters) for fits in fitted]
     statistics = np.full((1 + permutations, problem.counts.shape[1]), np.nan)
-    for fits in fitted:
-        statistics[0, fits.taxa] = fits.statistic()
+    # Restarts would triple the cost. The real order is refitted without them too, so the test stays exact.
+    orders = np.vstack([np.arange(len(problem.depth)), exchange.orders])
     aborted = threading.Event()
 
-    with track("Permuting", permutations * sum(map(len, responses)), progress) as show:
+    with track("Permuting", len(orders) * sum(map(len, responses)), progress) as show:
 
         def advance(steps: int) -> None:
             if aborted.is_set():
@@ -67,16 +67,16 @@ def calibrate(
             show(steps)
 
         def refit(row: int) -> None:
-            order = exchange.orders[row]
+            order = orders[row]
             if not problem.is_testable(order):
                 return
             for fits, counts, start in zip(fitted, responses, starts, strict=True):
                 full = native.fit_many(
-                    problem.full_design(fits.model, order), counts, start=start, advance=advance
+                    problem.full_design(fits.model, order), counts, start=start, restarts=False, advance=advance
                 )
-                statistics[1 + row, fits.taxa] = fits.statistic(full)
+                statistics[row, fits.taxa] = fits.statistic(full)
 
-        map_threads(refit, range(permutations), n_jobs, on_abort=aborted.set)
+        map_threads(refit, range(len(orders)), n_jobs, on_abort=aborted.set)
     scores = standard_scores(statistics)
     description = f"{permutations:,} permutations of {exchange.description}, on the native engine"
     return Calibration(pooled_p_values(scores[0], scores[1:]), statistics[1:], description)
