@@ -28,5 +28,8 @@ class LassoPath(NamedTuple):
     def sizes(self) -> np.ndarray:
         return np.count_nonzero(self.weights, axis=1)
 
-    def first(self, count: int) -> "LassoPath":
-        return LassoPath(*(part[:count] for part in self))
+    def rows(self, which: slice | np.ndarray) -> "LassoPath":
+        return LassoPath(*(part[which] for part in self))
+
+    def joined(self, other: "LassoPath") -> "LassoPath":
+        return LassoPath(*(np.concatenate(parts) for parts in zip(self, other, strict=True)))

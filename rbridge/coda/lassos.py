@@ -39,9 +39,9 @@ def _fit_fold(
 
 def _signature(problem: Problem, lasso: Lasso, path: LassoPath, chosen: int, cv: CrossValidation | None) -> Signature:
     training = lasso.training
-    point = LassoPath(*(part[[chosen]] for part in path))
-    selected, finer, entries = lasso.order_of_entry(path.first(chosen + 1))
-    entering = LassoPath(*(np.concatenate([part[entries], last]) for part, last in zip(finer, point, strict=True)))
+    point = path.rows(slice(chosen, chosen + 1))
+    selected, finer, entries = lasso.order_of_entry(path.rows(slice(chosen + 1)))
+    entering = finer.rows(entries).joined(point)
     explained = 1 - lasso.mean_deviance(entering) / null_deviance(training.y, training.binomial)
     weights, ever = point.weights[0, selected], path.weights.any(axis=0)
     taxa = problem.taxa[training.taxa[ever]].rename("taxon")

@@ -23,10 +23,6 @@ def _between(larger: float, smaller: float) -> np.ndarray:
     return np.geomspace(larger, smaller, _SUBDIVISIONS + 1)[1:-1]
 
 
-def _merged(*parts: np.ndarray) -> np.ndarray:
-    return np.unique(np.concatenate(parts))[::-1].copy()
-
-
 class Lasso(ABC):
     name: str
     centred: bool
@@ -69,7 +65,7 @@ class Lasso(ABC):
         """The path down to just before it first has over `max_taxa` taxa."""
         limit = self.features.shape[1] if max_taxa is None else max_taxa
         path = self._solve(lambdas, limit)
-        return path.first(int(np.append(path.sizes > limit, True).argmax()))
+        return path.rows(slice(np.append(path.sizes > limit, True).argmax()))
 
     def down_to(self, lam: float) -> LassoPath:
         grid = self.grid()
@@ -86,19 +82,20 @@ class Lasso(ABC):
             end = len(path.lambdas)
             if path.sizes.max() == n_taxa or end == len(lambdas):
                 break
-            lambdas = _merged(lambdas[: end + 1], _between(lambdas[end - 1], lambdas[end]))
+            lambdas = np.insert(lambdas[: end + 1], end, _between(lambdas[end - 1], lambdas[end]))
             path = self.path(lambdas, n_taxa)
         fullest = np.flatnonzero(path.sizes == path.sizes.max())
         stretch = np.split(fullest, np.flatnonzero(np.diff(fullest) > 1) + 1)[-1]
-        return path.first(stretch[len(stretch) // 2] + 1)
+        return path.rows(slice(stretch[len(stretch) // 2] + 1))
 
     def order_of_entry(self, path: LassoPath) -> tuple[np.ndarray, LassoPath, np.ndarray]:
         """The last lambda's taxa in the order that they first entered, a finer path, and their rows in it."""
         taxa = np.flatnonzero(path.weights[-1])
         rows, together = np.unique((path.weights[:, taxa] != 0).argmax(axis=0), return_counts=True)
         if len(crowded := rows[(together > 1) & (rows > 0)]):
-            finer = self.path(_merged(path.lambdas, *(_between(*path.lambdas[row - 1 : row + 1]) for row in crowded)))
-            path = finer if finer.weights[:, taxa].any(axis=0).all() else path
+            finer = self.path(np.concatenate([_between(*path.lambdas[row - 1 : row + 1]) for row in crowded]))
+            path = path.joined(finer)
+            path = path.rows(np.argsort(-path.lambdas))
         entries = (path.weights[:, taxa] != 0).argmax(axis=0)
         first_weights = path.weights[entries, taxa]
         # Of taxa that enter together the larger weight goes first; of a pair, the numerator.

@@ -37,7 +37,7 @@ class _Searcher:
     def __init__(self, logs: np.ndarray, covariates: np.ndarray, y: np.ndarray, criterion: str) -> None:
         self.criterion = CODES[criterion]
         order = np.argsort(y, kind="stable")
-        self.logs = np.ascontiguousarray(logs[order].T)
+        self.logs = np.ascontiguousarray(logs.take(order, axis=0).T)
         self.y = y[order] - y.mean() if self.criterion == MSE else y[order]
         self.n_controls = int((y == 0).sum())
         self.design = np.ones((covariates.shape[1] + 2, len(y)))

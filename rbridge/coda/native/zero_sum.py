@@ -57,6 +57,12 @@ class _Solver:
         hessian[self.n_free :, self.n_free :] += typical
         hessian.flat[:: len(hessian) + 1] += _DAMPING * typical
 
+    def extrapolate(self, earlier: np.ndarray, ratio: float) -> None:
+        """Carry on along the path's last stretch, unless a taxon would enter, leave or change sides."""
+        guess = self.beta + min(ratio, 2.0) * (self.beta - earlier)
+        if (np.sign(guess) == np.sign(self.beta))[self.n_free :].all():
+            self.beta = guess
+
     def solve(self, l1: float, l2: float) -> bool:
         l1 /= self.unit
         for _ in range(_MAX_ROUNDS):
@@ -85,8 +91,11 @@ class _Solver:
 
 def zero_sum_path(training: Training, alpha: float, lambdas: np.ndarray, max_taxa: int) -> tuple[LassoPath, bool]:
     """The path up to the first lambda with over `max_taxa` taxa, and whether every optimum was reached."""
-    solver, betas, converged = _Solver(training), [], True
-    for lam in lambdas.tolist():
+    solver, betas, converged = _Solver(training), list[np.ndarray](), True
+    for place, lam in enumerate(lambdas.tolist()):
+        if place >= 2:
+            earlier, last = lambdas[place - 2 : place].tolist()
+            solver.extrapolate(betas[-2], (lam - last) / (last - earlier))
         converged &= solver.solve(alpha * lam, (1 - alpha) * lam)
         betas.append(solver.beta.copy())
         if np.count_nonzero(solver.beta[solver.n_free :]) > max_taxa:
