@@ -13,8 +13,14 @@ _EXPORTS = {
     "coda.selbal": ["selbal", "selbal_cv"],
     "coda.signature": ["Signature", "compare_signatures"],
     "core.errors": ["InputError", "RBridgeError", "RBridgeWarning", "RError", "RUnavailableError"],
+    "core.jobs": ["cluster"],
     "data.dataset": ["Dataset"],
     "data.read": ["read"],
+    "estimators": [
+        *("ArcsineTransformer", "BinaryTransformer", "ClrTransformer", "ScreenSelector"),
+        *("GlmnetClassifier", "GlmnetRegressor", "GlmnetPoissonRegressor", "SelbalClassifier", "SelbalRegressor"),
+        *("ClrLassoClassifier", "ClrLassoRegressor", "CodaLassoClassifier", "CodaLassoRegressor"),
+    ],
     "glmm.fit": ["glmmtmb"],
     "glmm.likelihood_ratio": ["LikelihoodRatioTest", "lrt"],
     "glmm.result": ["GlmmFit"],
@@ -23,6 +29,10 @@ _EXPORTS = {
     "lasso.results": ["GlmnetCV", "GlmnetPath"],
     "screening.api": ["screen"],
     "screening.result": ["ScreenResult"],
+    "study.evaluation": ["evaluate"],
+    "study.predictor": ["Predictor"],
+    "study.result": ["Study"],
+    "study.storage": ["load", "save"],
     "validation.api": ["compare", "crosscheck"],
     "validation.report": ["Comparison"],
 }
@@ -34,6 +44,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("datasets", "estimators"):
+        return import_module(f"rbridge.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'rbridge' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"rbridge.{_HOMES[name]}"), name)

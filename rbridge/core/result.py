@@ -1,7 +1,9 @@
 """What every result records about how it was made."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -11,6 +13,7 @@ from sys import _getframe
 from rbridge.core.errors import RBridgeWarning
 
 _PACKAGE_FOLDER = str(Path(__file__).parents[1])
+_gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -34,9 +37,23 @@ def python_versions() -> dict[str, str]:
     return {name: version(name) for name in ("rbridge", "numpy", "numba")}
 
 
+@contextmanager
+def gather_warnings() -> Iterator[list[str]]:
+    """Collect what this thread would `warn` of. Unlike `warnings.catch_warnings`, it leaves other threads alone."""
+    messages: list[str] = []
+    token = _gathered.set(messages)
+    try:
+        yield messages
+    finally:
+        _gathered.reset(token)
+
+
 def warn(messages: Sequence[str]) -> None:
     """Raise one warning for all the messages, attributed to the user's own line."""
     if not messages:
+        return
+    if (gathered := _gathered.get()) is not None:
+        gathered.extend(messages)
         return
     level, frame = 1, _getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):

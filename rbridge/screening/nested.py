@@ -23,7 +23,9 @@ class NestedFits:
         return np.maximum(2 * ((full or self.full).loglik - self.null.loglik), 0)
 
 
-def fit_nested(problem: ScreenProblem, models: np.ndarray, fit_many: Callable[..., Fits]) -> list[NestedFits]:
+def fit_nested(
+    problem: ScreenProblem, models: np.ndarray, fit_many: Callable[..., Fits], *, standard_errors: bool = True
+) -> list[NestedFits]:
     fitted = []
     for model in MODELS:
         taxa = np.flatnonzero(models == model)
@@ -31,6 +33,6 @@ def fit_nested(problem: ScreenProblem, models: np.ndarray, fit_many: Callable[..
             responses = problem.responses(taxa)
             null = fit_many(problem.null_design(model), responses)
             start = problem.start_from_null(model, null.parameters)
-            full = fit_many(problem.full_design(model), responses, start=start, standard_errors=True)
+            full = fit_many(problem.full_design(model), responses, start=start, standard_errors=standard_errors)
             fitted.append(NestedFits(model, taxa, null, full))
     return fitted

@@ -91,7 +91,7 @@ def choose_models(prevalence: np.ndarray, model: str, max_zeros: float | None) -
     return np.where(zeros < limit, models, UNTESTED)
 
 
-def _check_counts(data: Any) -> None:
+def check_counts(data: Any) -> None:
     if not isinstance(data, Dataset):
         raise InputError(
             f"The screen takes a Dataset, not {type(data).__name__}: use rb.read or rb.Dataset(counts, metadata)."
@@ -105,7 +105,7 @@ def _check_counts(data: Any) -> None:
         )
 
 
-def _parse_covariates(text: Any, metadata: pd.DataFrame, outcome: Any) -> Formula:
+def parse_covariates(text: Any, metadata: pd.DataFrame, outcome: Any) -> Formula:
     if isinstance(text, list | tuple):
         text = " + ".join(f"`{name}`" for name in text)
     formula = parse_formula(
@@ -114,7 +114,7 @@ def _parse_covariates(text: Any, metadata: pd.DataFrame, outcome: Any) -> Formul
     if formula.response:
         raise InputError(f'Covariates have no response: write "age + sex", not {text!r}.')
     if not formula.fixed.intercept:
-        raise InputError(f"The screen's models always have an intercept, which {text!r} removes.")
+        raise InputError(f"The models always have an intercept, which {text!r} removes.")
     for name in formula.variables:
         if name == outcome:
             raise InputError(f"The outcome {name!r} cannot also be a covariate.")
@@ -123,7 +123,7 @@ def _parse_covariates(text: Any, metadata: pd.DataFrame, outcome: Any) -> Formul
     return formula
 
 
-def _outcome_column(data: Dataset, outcome: Any) -> pd.Series:
+def outcome_column(data: Dataset, outcome: Any) -> pd.Series:
     if np.ndim(outcome) == 0:
         if outcome not in data.metadata.columns:
             raise unknown_name("metadata column", outcome, data.metadata.columns)
@@ -134,7 +134,7 @@ def _outcome_column(data: Dataset, outcome: Any) -> pd.Series:
     return column
 
 
-def _usable_samples(data: Dataset, columns: list[pd.Series]) -> tuple[np.ndarray, pd.DataFrame]:
+def usable_samples(data: Dataset, columns: list[pd.Series]) -> tuple[np.ndarray, pd.DataFrame]:
     usable, dropped = np.ones(len(data.counts), dtype=bool), []
     faults = {"no reads": data.depth.to_numpy() == 0}
     faults |= {f"{column.name or 'the outcome'} is missing": column.isna().to_numpy() for column in columns}
@@ -143,7 +143,7 @@ def _usable_samples(data: Dataset, columns: list[pd.Series]) -> tuple[np.ndarray
             dropped.append(dropped_rows("sample", data.counts.index[faulty & usable], reason))
             usable &= ~faulty
         if not usable.any():
-            raise InputError(f"No sample is left to screen: {reason} for all that remain.")
+            raise InputError(f"No sample is left: {reason} for all that remain.")
     return usable, pd.concat(dropped, ignore_index=True) if dropped else data.dropped.iloc[:0]
 
 
@@ -151,20 +151,16 @@ def _without_repeats(values: np.ndarray, names: tuple[str, ...], notes: list[str
     """Leaving out a combination of other columns changes neither the model nor the test."""
     independent = independent_columns(values)
     if not independent.all():
-        notes.append(
-            f"Covariate columns that repeat others add nothing: {name_some(np.array(names)[~independent])}."
-        )
+        notes.append(f"Covariate columns that repeat others add nothing: {name_some(np.array(names)[~independent])}.")
     return values[:, independent]
 
 
 def _free_columns(tested: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
     distinct = parts[:1] if parts[0] is parts[1] else parts
-    return np.all(
-        [independent_columns(np.hstack([part, tested]))[part.shape[1] :] for part in distinct], axis=0
-    )
+    return np.all([independent_columns(np.hstack([part, tested]))[part.shape[1] :] for part in distinct], axis=0)
 
 
-def _tested_columns(outcome: Outcome, parts: list[np.ndarray]) -> tuple[np.ndarray, tuple[Any, ...]]:
+def tested_columns(outcome: Outcome, parts: list[np.ndarray]) -> tuple[np.ndarray, tuple[Any, ...]]:
     tested = outcome.columns()
     if len(tested) <= max(part.shape[1] for part in parts) + tested.shape[1]:
         raise InputError(
@@ -177,25 +173,21 @@ def _tested_columns(outcome: Outcome, parts: list[np.ndarray]) -> tuple[np.ndarr
             f"The covariates determine the outcome {outcome.name!r} completely, so it has no effect of its own "
             "to test. Leave out the covariate that repeats it."
         )
-    return tested[:, free], tuple(
-        label for label, kept in zip(outcome.classes[1:], free, strict=False) if kept
-    )
+    return tested[:, free], tuple(label for label, kept in zip(outcome.classes[1:], free, strict=False) if kept)
 
 
 def build_problem(
     data: Dataset, outcome: Any, covariates: Any, zero_covariates: Any, **outcome_options: Any
 ) -> ScreenProblem:
-    _check_counts(data)
-    column = _outcome_column(data, outcome)
+    check_counts(data)
+    column = outcome_column(data, outcome)
     name = outcome if np.ndim(outcome) == 0 else column.name
-    formula = _parse_covariates(covariates, data.metadata, name)
-    zero_formula = (
-        formula if zero_covariates is None else _parse_covariates(zero_covariates, data.metadata, name)
-    )
+    formula = parse_covariates(covariates, data.metadata, name)
+    zero_formula = formula if zero_covariates is None else parse_covariates(zero_covariates, data.metadata, name)
     if zero_covariates is not None and (zero_formula.random or zero_formula.offsets):
         raise InputError("zero_covariates takes fixed terms only. For more, fit a taxon with rb.glmmtmb.")
     variables = dict.fromkeys([*formula.variables, *zero_formula.variables])
-    usable, dropped = _usable_samples(data, [column, *(data.metadata[variable] for variable in variables)])
+    usable, dropped = usable_samples(data, [column, *(data.metadata[variable] for variable in variables)])
     counts, metadata, notes = data.counts, data.metadata, []
     if len(dropped):
         counts, metadata, column = counts.loc[usable], metadata.loc[usable], column.loc[usable]
@@ -211,11 +203,9 @@ def build_problem(
     if not all(term.is_intercept for term in formula.random):
         terms = tuple(dict.fromkeys(term.text for term in formula.random))
         structure = RandomStructure(terms, metadata[list(formula.variables)])
-    tested, tested_classes = _tested_columns(encoded, [fixed, zero_fixed])
+    tested, tested_classes = tested_columns(encoded, [fixed, zero_fixed])
     if len(tested_classes) < len(encoded.classes) - 1:
-        notes.append(
-            f"The covariates determine part of {name!r}; only {name_some(tested_classes)} can be tested."
-        )
+        notes.append(f"The covariates determine part of {name!r}; only {name_some(tested_classes)} can be tested.")
     depth = data.depth.to_numpy(dtype=np.float64)[usable]
     return ScreenProblem(
         counts=counts,
@@ -226,9 +216,7 @@ def build_problem(
         tested_classes=tested_classes,
         covariates=fixed,
         zero_covariates=zero_fixed,
-        groups={
-            term.group_name: group_factor(term, evaluator).codes.astype(np.int64) for term in formula.random
-        },
+        groups={term.group_name: group_factor(term, evaluator).codes.astype(np.int64) for term in formula.random},
         structure=structure,
         dropped=dropped,
         notes=tuple(notes),

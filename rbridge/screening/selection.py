@@ -1,0 +1,38 @@
+"""Screening for prediction: only the chi-square q-values, for several models at once."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from scipy.special import chdtrc
+
+from rbridge.core.jobs import stop_if_abandoned
+from rbridge.glmm import r_batch
+from rbridge.screening.nested import fit_nested
+from rbridge.screening.problem import MODELS, UNTESTED, ScreenProblem, choose_models
+from rbridge.screening.qvalues import q_values
+
+MAX_ZEROS = 0.9
+
+
+def chi2_q_values(problem: ScreenProblem, screens: Sequence[str], backend: str) -> dict[str, np.ndarray]:
+    """The `q_chi2` of `screen(..., max_zeros=MAX_ZEROS)` for each model. A fit that two share is made once."""
+    if backend == "r":
+        fit_many = partial(r_batch.fit_many, n_jobs=1, advance=stop_if_abandoned)
+    else:
+        from rbridge.glmm import native
+
+        fit_many = partial(native.fit_many, advance=stop_if_abandoned)
+    prevalence = (problem.counts.to_numpy() > 0).mean(axis=0)
+    chosen = np.array([choose_models(prevalence, screen, MAX_ZEROS) for screen in screens])
+    p_values = np.ones(chosen.shape)
+    for model in MODELS:
+        needed = np.where((chosen == model).any(axis=0), model, UNTESTED)
+        for fits in fit_nested(problem, needed, fit_many, standard_errors=False):
+            found = np.ones(len(prevalence))
+            found[fits.taxa] = chdtrc(problem.tested_places(model).size, fits.statistic())
+            p_values = np.where(chosen == model, found, p_values)
+    return {
+        screen: q_values(row, "bh", models != UNTESTED)
+        for screen, row, models in zip(screens, p_values, chosen, strict=True)
+    }

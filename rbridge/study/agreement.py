@@ -1,0 +1,89 @@
+"""Redoing a sample of an evaluation's native fits in R."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from rbridge.coda.selbal import selbal
+from rbridge.core.errors import RBridgeError, RUnavailableError
+from rbridge.core.result import Result, gather_warnings, warn
+from rbridge.data.dataset import Dataset
+from rbridge.data.zeros import replace_zeros
+from rbridge.lasso.api import glmnet
+from rbridge.r.pool import current_pool
+from rbridge.screening.api import screen
+from rbridge.screening.selection import MAX_ZEROS
+from rbridge.study.methods import SIGNATURES
+from rbridge.study.training import Fitted, Training
+from rbridge.validation.api import crosscheck
+
+_SCREENED_TAXA = 3
+_SIGNATURE_TAXA = 10  # R fits a GLM for every pair
+_SIGNATURE_SIZE = 3
+
+Refit = tuple[str, Callable[..., Result]]
+
+
+def _first(preferred: np.ndarray, others: np.ndarray, count: int) -> np.ndarray:
+    return np.sort(pd.unique(np.concatenate([preferred, others]))[:count])
+
+
+def _screens(training: Training, rng: np.random.Generator) -> Iterator[Refit]:
+    """A taxon that passed the screen, if any did, and others at random."""
+    cohort = training.cohort
+    tested = training.common[(cohort.counts[:, training.common] == 0).mean(axis=0) < MAX_ZEROS]
+    for model, passing in training.screened.items() if len(tested) else ():
+        taxa = _first(rng.permutation(np.flatnonzero(passing))[:1], rng.permutation(tested), _SCREENED_TAXA)
+        counts = pd.DataFrame(cohort.counts[:, taxa], cohort.samples, cohort.taxa[taxa])
+        data, outcome = Dataset(counts, cohort.metadata, depth=cohort.depth), cohort.outcome
+        options = {"covariates": str(cohort.formula), "categorical": bool(outcome.classes), "max_zeros": MAX_ZEROS}
+        yield (
+            f"{model} screen",
+            partial(screen, data, outcome.values, model=model, permutations=0, n_jobs=1, progress=False, **options),
+        )
+
+
+def _models(training: Training, fits: list[Fitted], rng: np.random.Generator) -> Iterator[Refit]:
+    """The first lasso's path, and a small signature among the taxa that each signature method chose."""
+    paths = [pair for pair in zip(training.settings.methods, fits, strict=True) if pair[1].path is not None]
+    for method, fitted in paths[:1]:
+        problem = training.lasso_problem(method, fitted.candidates)
+        options = {name: getattr(problem, name) for name in ("family", "alpha", "penalty_factor", "thresh")}
+        assert fitted.path is not None
+        lambdas = fitted.path.lambdas[fitted.path.lambdas >= (fitted.model.lam or fitted.path.lambdas[0] / 2)]
+        yield f"{method.name} path", partial(glmnet, problem.x, problem.y, lambdas=lambdas, **options)
+    for model, columns, *_ in fits:
+        if model.signature is not None:
+            taxa = _first(columns[model.selected], rng.permutation(columns), _SIGNATURE_TAXA)
+            arguments = training.signature_arguments(taxa)
+            if not arguments["counts"].to_numpy().any(axis=1).all():  # so few taxa leave some samples empty
+                arguments["counts"] = replace_zeros(
+                    training.signature_arguments(columns)["counts"], zeros=arguments["zeros"]
+                )[training.cohort.taxa[taxa]]
+            if model.method == "selbal":
+                yield "selbal", partial(selbal, max_taxa=_SIGNATURE_SIZE, **arguments)
+            else:
+                yield model.method, partial(SIGNATURES[model.method], n_taxa=_SIGNATURE_SIZE, **arguments)
+
+
+def refit_in_r(training: Training, fits: list[Fitted], *, required: bool) -> pd.DataFrame | None:
+    """The cross-check's rows for each fit. None without R, unless it is `required`."""
+    pool = current_pool()
+    if pool.runtime is None:
+        if required:
+            raise RUnavailableError(pool.unavailable())
+        return None
+    rng, tables = np.random.default_rng(training.settings.seed), {}
+    for name, function in (*_screens(training, rng), *_models(training, fits, rng)):
+        try:
+            with gather_warnings():  # the evaluation has already said what there is to say of these data
+                comparison = crosscheck(function)
+        except RBridgeError as error:
+            warn([f"The {name} could not be redone in R. {error}"])
+            continue
+        tables[name] = comparison.table
+        if not comparison.ok:
+            warn([f"On the {name}, {comparison.headline()}. See study.agreement."])
+    return pd.concat(tables, names=["fit", "item"]) if tables else None

@@ -1,0 +1,103 @@
+"""The plain GLM of the baselines and of screening + GLM, with a ridge where maximum likelihood has no answer."""
+
+import numpy as np
+from scipy.linalg import helmert
+from scipy.linalg.lapack import dposv
+
+from rbridge.data.formula import independent_columns
+from rbridge.data.outcome import Outcome
+from rbridge.lasso.families import deviances, likeliest_classes, means
+
+_MOST_COLUMNS_PER_SAMPLE = 0.5  # beyond it, even random classes can be separated
+_MAX_ITERATIONS = 100
+_SETTLED = 1e-7  # the largest change of a link; the step that is then taken squares it
+_NO_GAIN = 1e-7  # of the deviance, in a step that still moves a link: the coefficients are running away
+
+
+def _curvature(x: np.ndarray, fitted: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    if len(basis) == 1:
+        rooted = x * np.sqrt(fitted * (1 - fitted))
+        return rooted.T @ rooted
+    projected = fitted @ basis.T
+    return np.block(
+        [
+            [(x.T * (fitted @ (a * b) - projected[:, j] * projected[:, k])) @ x for k, b in enumerate(basis)]
+            for j, a in enumerate(basis)
+        ]
+    )
+
+
+def _logistic(x: np.ndarray, outcome: Outcome, ridge: np.ndarray) -> np.ndarray | None:
+    """Newton's method, giving columns × links; or None if the classes are separated and there is no ridge."""
+    y, family, n_classes = outcome.values, outcome.family, len(outcome.classes)
+    # An orthonormal basis of the contrasts makes the ridge treat all classes alike.
+    basis = helmert(n_classes) if n_classes > 2 else np.ones((1, 1))
+    observed = y[:, None] == np.arange(n_classes)[-basis.shape[1] :]
+    coefficients, links = np.zeros((x.shape[1], basis.shape[1])), np.zeros(observed.shape)
+
+    def loss(links: np.ndarray, coefficients: np.ndarray) -> float:
+        return float(deviances(family, y, links[:, :, None]).sum() + (ridge @ coefficients**2).sum())
+
+    current = loss(links, coefficients)
+    for _ in range(_MAX_ITERATIONS):
+        fitted = means(family, links)
+        slope = (x.T @ (observed - fitted) - ridge[:, None] * coefficients) @ basis.T
+        curvature = _curvature(x, fitted, basis)
+        curvature.flat[:: len(curvature) + 1] += np.tile(ridge, len(basis))
+        _, solution, singular = dposv(curvature.T, slope.T.ravel(), overwrite_a=True)
+        if singular:
+            return None
+        step = solution.reshape(len(basis), -1).T @ basis
+        change = x @ step
+        reach = np.abs(change).max()
+        if reach < _SETTLED:
+            return coefficients + step
+        while (reached := loss(links + change, coefficients + step)) > current + _NO_GAIN:
+            step, change = step / 2, change / 2
+        coefficients, links = coefficients + step, links + change
+        runs_away = current - reached < _NO_GAIN and reach > 0.5
+        if not ridge.any() and (runs_away or (likeliest_classes(links) == y).all()):
+            return None
+        current = reached
+    return None
+
+
+def _solve(x: np.ndarray, outcome: Outcome, penalty: float) -> np.ndarray | None:
+    """The intercept's row comes first, and is not penalised."""
+    design = np.column_stack([np.ones(len(x)), x])
+    ridge = np.append(0.0, np.full(x.shape[1], penalty))
+    if outcome.classes:
+        return _logistic(design, outcome, ridge)
+    stacked = np.vstack([design, np.diag(np.sqrt(ridge))])
+    return np.linalg.lstsq(stacked, np.append(outcome.values, 0 * ridge)[:, None], rcond=None)[0]
+
+
+def _ridged(x: np.ndarray, outcome: Outcome) -> np.ndarray:
+    """A ridge's solution lies in the span of the samples, which is the smaller space for a wide table."""
+    penalty = 1.0 if outcome.classes else x.shape[1]
+    span = np.linalg.qr(x.T)[0] if x.shape[1] > len(x) else None
+    solution = _solve(x if span is None else x @ span, outcome, penalty)
+    assert solution is not None
+    return solution if span is None else np.vstack([solution[:1], span @ solution[1:]])
+
+
+def fit_glm(x: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The intercepts, the coefficients (columns × links, 0 for a repeated column), and whether a ridge was needed.
+
+    It is needed if the classes are separated, or there are under two samples for each column. It penalises
+    standardised coefficients: by a standard normal prior for classes, and for a number by a prior under which the
+    columns together explain half of its variance.
+    """
+    used = np.flatnonzero(np.ptp(x, axis=0) > 0)
+    centres, scales = x[:, used].mean(axis=0), x[:, used].std(axis=0)
+    standard = (x[:, used] - centres) / scales
+    solution, kept = None, np.ones(len(used), dtype=bool)
+    if len(used) <= _MOST_COLUMNS_PER_SAMPLE * len(x):
+        kept = independent_columns(standard)
+        solution = _solve(standard[:, kept], outcome, 0.0)
+    if ridged := solution is None:
+        solution, kept = _ridged(standard, outcome), np.ones_like(kept)
+    assert solution is not None
+    coefficients = np.zeros((x.shape[1], solution.shape[1]))
+    coefficients[used[kept]] = solution[1:] / scales[kept, None]
+    return solution[0] - centres @ coefficients[used], coefficients, ridged

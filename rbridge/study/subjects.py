@@ -1,0 +1,38 @@
+"""Telling a grouping factor of subjects, whose samples must stay together, from one of sites or batches."""
+
+import re
+
+import numpy as np
+
+_SUBJECT_WORDS = frozenset(
+    {"subject", "patient", "participant", "individual", "person", "donor", "host", "animal", "mouse"}
+    | {"family", "household", "twin", "pair", "litter", "cage"}
+)
+_SITE_WORDS = frozenset(
+    {"site", "centre", "center", "hospital", "clinic", "country", "city", "region", "location", "cohort"}
+    | {"study", "lab", "batch", "plate", "run", "pool", "lane", "kit"}
+)
+_NEARLY_CONSTANT = 0.9  # the share of groups with one value of the outcome
+
+
+def holds_subjects(name: str, codes: np.ndarray, outcome: np.ndarray) -> bool:
+    """By the factor's name if that tells. Otherwise subjects are many and small, or each has one outcome."""
+    words = {word.lower().removesuffix("s") for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+    if words & (_SUBJECT_WORDS | _SITE_WORDS):
+        return bool(words & _SUBJECT_WORDS)
+    n_levels = codes.max() + 1
+    values_by_group = np.bincount(np.unique(np.column_stack([codes, outcome]), axis=0)[:, 0].astype(np.intp))
+    return bool(n_levels**2 >= len(codes) or (values_by_group == 1).mean() >= _NEARLY_CONSTANT)
+
+
+def join_groups(factors: list[np.ndarray]) -> np.ndarray:
+    """Codes for the smallest groups that split no level of any factor."""
+    if len(factors) == 1:
+        return factors[0]
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    n_samples = len(factors[0])
+    firsts = np.concatenate([np.unique(codes, return_index=True)[1][codes] for codes in factors])
+    ties = coo_array((np.ones(len(firsts)), (firsts, np.tile(np.arange(n_samples), len(factors)))), (n_samples,) * 2)
+    return connected_components(ties, directed=False)[1]
