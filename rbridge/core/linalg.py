@@ -4,7 +4,16 @@ import math
 
 import numpy as np
 
-from rbridge.core.jit import kernel
+from rbridge.core.jit import inlined, kernel
+
+
+@inlined
+def dot(left: np.ndarray, right: np.ndarray) -> float:
+    """Over the length of `left`. For kernels only."""
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
 
 
 @kernel

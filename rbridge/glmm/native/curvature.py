@@ -7,6 +7,7 @@ fourth derivatives and ∂H⁻¹ are taken by differences, which costs about as 
 import numpy as np
 
 from rbridge.core.jit import inner
+from rbridge.core.linalg import dot
 from rbridge.glmm.native import layout as at
 from rbridge.glmm.native.densities import conditional_terms
 from rbridge.glmm.native.effects import (
@@ -33,7 +34,6 @@ from rbridge.glmm.native.laplace import differentiate
 from rbridge.glmm.native.layout import Model, Point
 from rbridge.glmm.native.likelihood import log_dispersion_at, sum_information, zero_terms
 from rbridge.glmm.native.sparse import factorise, invert
-from rbridge.glmm.native.steps import dot
 
 _PREDICTOR_STEP = 1e-3
 _PARAMETER_STEP = 1e-6

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rbridge.core.jit import inner, outer
+from rbridge.core.linalg import dot
 from rbridge.glmm.native import limits
 from rbridge.glmm.native.curvature import complete_information
 from rbridge.glmm.native.effects import Effects, load_groups
@@ -15,7 +16,6 @@ from rbridge.glmm.native.limits import covariance_root, find_limits
 from rbridge.glmm.native.newton import evaluate, maximise
 from rbridge.glmm.native.problem import Problem
 from rbridge.glmm.native.starts import moment_start, release, spread_start
-from rbridge.glmm.native.steps import dot
 from rbridge.glmm.native.tilts import N_TILTED_STARTS, Tilts, new_tilts, score_tilts, tilted_start
 
 _SCALE_LIMITS = limits.NO_OVERDISPERSION | limits.NO_GROUP_VARIANCE
@@ -113,7 +113,7 @@ def fit_responses(
             parameters[j] = dot(problem.inverse_basis[j], start)
         first = climb()
         if has_failed() and first > model.best_loglik:
-            model.best_loglik = first - 1e-5
+            model.best_loglik = first - 1e-5  # no other optimum will do unless it beats the start
         if model.findings & _SCALE_LIMITS and release(model, current, restarts):
             climb()
 

@@ -99,9 +99,9 @@ def _accumulate(model: Model, links: Links, by_sample: np.ndarray, sums: np.ndar
 
 @inner
 def to_effects(model: Model, links: Links, by_sample: np.ndarray, by_effect: np.ndarray) -> None:
-    _accumulate(model, links, by_sample, by_effect, np.bool_(False))
+    _accumulate(model, links, by_sample, by_effect, False)
 
 
 @inner
 def to_entries(model: Model, links: Links, by_sample: np.ndarray, entries: np.ndarray) -> None:
-    _accumulate(model, links, by_sample, entries, np.bool_(True))
+    _accumulate(model, links, by_sample, entries, True)

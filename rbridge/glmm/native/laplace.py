@@ -14,6 +14,7 @@ import math
 import numpy as np
 
 from rbridge.core.jit import inner
+from rbridge.core.linalg import dot
 from rbridge.core.vectormath import log
 from rbridge.glmm.native import layout as at
 from rbridge.glmm.native.densities import third_derivatives
@@ -37,7 +38,6 @@ from rbridge.glmm.native.layout import Model, Point
 from rbridge.glmm.native.likelihood import log_dispersion_at, set_predictors, sum_derivatives, zero_terms
 from rbridge.glmm.native.modes import find_modes, guess_modes, move_anchor
 from rbridge.glmm.native.sparse import invert, solve
-from rbridge.glmm.native.steps import dot
 
 
 @inner

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from rbridge.core.jit import inner
+from rbridge.core.linalg import dot
 from rbridge.glmm.batch import Status
 from rbridge.glmm.native import layout as at
 from rbridge.glmm.native.layout import Model, Point
-from rbridge.glmm.native.steps import dot, factorise, solve_lower
+from rbridge.glmm.native.steps import factorise, solve_lower
 
 # A fit's findings are a sum of these.
 (

@@ -9,12 +9,13 @@ import math
 import numpy as np
 
 from rbridge.core.jit import inner
+from rbridge.core.linalg import dot
 from rbridge.glmm.native.curvature import complete_information
 from rbridge.glmm.native.effects import Effects
 from rbridge.glmm.native.laplace import laplace_loglik
 from rbridge.glmm.native.layout import Model, Point, Search
 from rbridge.glmm.native.likelihood import fixed_loglik
-from rbridge.glmm.native.steps import dot, newton_step, shorten
+from rbridge.glmm.native.steps import newton_step, shorten
 
 _TOLERANCE = 2e-6
 _ITERATIONS = 300
@@ -93,6 +94,7 @@ def maximise(
             shorten(information, gradient, radius, factor, step)
             length, stride = radius, 1.0
         expected = dot(gradient, step)
+        # Nothing left to gain within the radius: the top if the radius is wide, and a stall if it is not.
         if not expected > 1e-5 * _TOLERANCE or radius < _STALLED_RADIUS:
             decrement = decrement if radius < 1.0 else expected
             break

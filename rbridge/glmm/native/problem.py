@@ -33,10 +33,11 @@ class Part:
 
     def new_model(self) -> Model:
         design, model = self.design, np.zeros(1, MODEL)[0]
+        n_zero = design.n_coefficients - design.conditional.shape[1]
         first_sd = design.n_parameters - len(design.groups)
         model["n_conditional"], model["n_coefficients"] = design.conditional.shape[1], design.n_coefficients
         model["first_sd"], model["n_parameters"] = first_sd, design.n_parameters
-        model["binomial"], model["inflated"] = design.family == "binomial", design.zero is not None
+        model["binomial"], model["inflated"] = design.family == "binomial", n_zero > 0
         model["truncated"] = design.family.startswith("truncated")
         model["dispersed"] = design.family.endswith("nbinom2")
         if self.structure:

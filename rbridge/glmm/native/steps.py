@@ -5,14 +5,7 @@ import math
 import numpy as np
 
 from rbridge.core.jit import inner
-
-
-@inner
-def dot(one: np.ndarray, other: np.ndarray) -> float:
-    total = 0.0
-    for j in range(len(one)):
-        total += one[j] * other[j]
-    return total
+from rbridge.core.linalg import dot
 
 
 @inner

@@ -9,14 +9,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import boolean, int64, uint64
 
 from rbridge.core.jit import inner
+from rbridge.core.linalg import dot
 from rbridge.core.vectormath import exp
 from rbridge.glmm.native import layout as at
 from rbridge.glmm.native.layout import Model
 from rbridge.glmm.native.likelihood import add_columns
-from rbridge.glmm.native.steps import dot
 
 TREND, CORNER = range(2)
 _ORDER = (TREND, CORNER, TREND, CORNER, CORNER, CORNER)
@@ -25,7 +25,8 @@ _N_OUTLYING_ZEROS = 10
 _EXCESS, _DISTANCE = at.SUMS, at.SUMS + 1  # rows of the table that are free between searches
 _SAME_DIRECTION = 0.95  # a squared cosine
 _CORNER_MARGIN = 0.3  # zeros this near the edge count in part: a turn of the direction may take them in
-_TREND_SLOPE, _TREND_MIDDLE, _CORNER_SLOPE = 2.0, 2.0, 12.0
+_TREND_SLOPE, _TREND_MIDDLE = 2.0, 2.0  # of the zero predictor, in standard deviations along a direction
+_CORNER_SLOPE, _CORNER_GAP = 12.0, 0.08
 
 
 class Tilts(NamedTuple):
@@ -51,7 +52,7 @@ def _choose_direction(model: Model, table: np.ndarray, number: int, direction: n
     furthest, distance = model.n_positive, 0.0
     for i in range(uint64(model.n_positive), uint64(model.n_rows)):
         if table[_DISTANCE, i] > distance:
-            furthest, distance = np.int64(i), table[_DISTANCE, i]
+            furthest, distance = int64(i), table[_DISTANCE, i]
     table[_DISTANCE, furthest] = 0.0
     for j in range(split, size):
         direction[j] = table[at.COLUMNS + j, furthest]
@@ -70,12 +71,38 @@ def _standardise(model: Model, constant: np.ndarray, direction: np.ndarray) -> b
 
 
 @inner
+def _score_trend(model: Model, table: np.ndarray) -> float:
+    score, variance = 0.0, 1e-12
+    for i in range(model.n_rows):
+        term = table[_EXCESS, i] / (1.0 + exp(_TREND_SLOPE * (_TREND_MIDDLE - table[at.ZERO_PREDICTOR, i])))
+        score += term
+        variance += term * term
+    return score / math.sqrt(variance)
+
+
+@inner
+def _score_corner(model: Model, table: np.ndarray) -> tuple[float, float]:
+    """The edge, and the gain beyond it in units of the dispersion. Marks the zeros that this direction faces."""
+    edge, gain = -np.inf, 0.0
+    for i in range(model.n_positive):
+        edge = table[at.ZERO_PREDICTOR, i] if table[at.ZERO_PREDICTOR, i] > edge else edge
+    for i in range(uint64(model.n_positive), uint64(model.n_rows)):
+        along = table[at.ZERO_PREDICTOR, i]
+        nearness = 1.0 + (along - edge) / _CORNER_MARGIN
+        share = 1.0 if nearness > 1.0 + 1e-6 else 0.3 * nearness if nearness > 0.0 else 0.0
+        gain += share * table[at.LOG_RATIO, i]
+        if along * abs(along) > _SAME_DIRECTION * table[_DISTANCE, i]:
+            table[_DISTANCE, i] = 0.0
+    return edge, gain
+
+
+@inner
 def score_tilts(model: Model, table: np.ndarray, constant: np.ndarray, dispersion: float, tilts: Tilts) -> None:
     """The table must hold the terms of the fit without a zero part."""
     zeros = range(uint64(model.n_positive), uint64(model.n_rows))
     for i in range(model.n_positive):
         table[_EXCESS, i] = -1.0
-    for i in zeros:
+    for i in zeros:  # _EXCESS is the score for a few excess zeros, capped; _DISTANCE leaves out the intercept
         surprise = dispersion * table[at.LOG_RATIO, i]
         table[_EXCESS, i], table[_DISTANCE, i] = exp(surprise if surprise < 5.0 else 5.0) - 1.0, -1.0
     for j in range(model.n_conditional, model.n_coefficients):
@@ -88,25 +115,11 @@ def score_tilts(model: Model, table: np.ndarray, constant: np.ndarray, dispersio
             continue
         for i in range(model.n_rows):
             table[at.ZERO_PREDICTOR, i] = 0.0
-        add_columns(model, table, tilts.directions[row], np.bool_(True))
-        edge, corner, score, variance = -np.inf, 0.0, 0.0, 1e-12
-        for i in range(model.n_positive):
-            edge = table[at.ZERO_PREDICTOR, i] if table[at.ZERO_PREDICTOR, i] > edge else edge
-        for i in zeros:
-            along = table[at.ZERO_PREDICTOR, i]
-            beyond = 1.0 + (along - edge) / _CORNER_MARGIN
-            corner += table[at.LOG_RATIO, i] * (1.0 if beyond > 1.0 + 1e-6 else 0.3 * beyond if beyond > 0.0 else 0.0)
-            if along * abs(along) > _SAME_DIRECTION * table[_DISTANCE, i]:
-                table[_DISTANCE, i] = 0.0
-        for i in range(model.n_rows if row < len(tilts.edges) - _N_OUTLYING_ZEROS else 0):
-            term = table[_EXCESS, i] / (1.0 + exp(_TREND_SLOPE * (_TREND_MIDDLE - table[at.ZERO_PREDICTOR, i])))
-            score += term
-            variance += term * term
-        tilts.edges[row] = edge
-        tilts.scores[TREND, row], tilts.scores[CORNER, row] = (
-            score / math.sqrt(variance) if score else -np.inf,
-            dispersion * corner,
-        )
+        add_columns(model, table, tilts.directions[row], boolean(True))
+        tilts.edges[row], gain = _score_corner(model, table)
+        tilts.scores[CORNER, row] = dispersion * gain
+        if row < len(tilts.edges) - _N_OUTLYING_ZEROS:
+            tilts.scores[TREND, row] = _score_trend(model, table)
 
 
 @inner
@@ -125,7 +138,7 @@ def tilted_start(
     for row in range(len(scores)):
         if scores[row] > scores[best]:
             best = row
-    slope, middle = (_TREND_SLOPE, _TREND_MIDDLE) if kind == TREND else (_CORNER_SLOPE, tilts.edges[best] + 0.08)
+    slope, middle = (_TREND_SLOPE, _TREND_MIDDLE) if kind == TREND else (_CORNER_SLOPE, tilts.edges[best] + _CORNER_GAP)
     for j in range(len(plain)):
         parameters[j if j < model.n_conditional else j + len(parameters) - len(plain)] = plain[j]
     for j in range(model.n_conditional, model.n_coefficients):
