@@ -84,11 +84,15 @@ class SignatureModel:
         if not len(self.selected):
             return pd.Series(0.0, table.index, name="score")
         counts = self._counts(table)
-        if self.centred or self.zeros.method == "bayes":
-            logs = np.log(self.zeros.apply(counts))
-            logs = (clr(logs) if self.centred else logs)[:, self.selected]
+        own = counts[:, self.selected]
+        if self.centred:
+            logs = clr(np.log(self.zeros.apply(counts)))[:, self.selected]
+        elif self.zeros.method == "one":
+            logs = np.log(self.zeros.apply(own))
         else:
-            logs = np.log(self.zeros.apply(counts[:, self.selected]))
+            gaps = ~own.all(axis=1)
+            own[gaps] = self.zeros.apply(counts[gaps])[:, self.selected]
+            logs = np.log(own)
         return pd.Series((np.ascontiguousarray(logs) * self.weights).sum(axis=1), table.index, name="score")
 
     def design(self, new: Any, covariates: Any, samples: pd.Index) -> np.ndarray:

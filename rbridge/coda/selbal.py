@@ -18,7 +18,7 @@ from rbridge.coda.resampling import RULES, CrossValidation, FoldFit, Resampled, 
 from rbridge.coda.signature import Signature
 from rbridge.core.errors import check_choice, check_number
 from rbridge.core.progress import ignore_progress, track
-from rbridge.data.transforms import balance_weights
+from rbridge.data.transforms import balance, balance_weights
 
 _SLOW_PAIRS_IN_R = 20_000
 
@@ -48,11 +48,11 @@ class _Searcher:
         predictions = np.empty((len(logs), max_taxa - 1))
         signs = np.zeros((max_taxa - 1, len(training.taxa)), dtype=np.int8)
         for size in range(2, len(found.taxa) + 1):
-            taxa, weights = found.taxa[:size], balance_weights(found.in_numerator[:size])
-            coefficients, _ = self.engine.refit(training, training.logs[:, taxa] @ weights)
-            links = linear_predictor(coefficients, covariates, (logs[:, taxa] * weights).sum(axis=1))
+            taxa, in_numerator = found.taxa[:size], found.in_numerator[:size]
+            coefficients, _ = self.engine.refit(training, balance(training.logs[:, taxa], in_numerator))
+            links = linear_predictor(coefficients, covariates, balance(logs[:, taxa], in_numerator))
             predictions[:, size - 2 :] = links[:, None]
-            signs[size - 2 :, taxa] = np.sign(weights)
+            signs[size - 2 :, taxa] = np.where(in_numerator, 1, -1)
         return FoldFit(response(predictions, training.binomial), signs)
 
     def _search(self, training: Training, max_taxa: int, n_jobs: int | None, progress: bool | None) -> Search:

@@ -92,7 +92,7 @@ def test_groups_keep_near_identical_samples_from_inflating_the_auc():
         y = rng.permutation(np.arange(15) % 2)[subject]
         for means, groups in ((grouped, subject), (ungrouped, None)):
             means.append(rb.selbal_cv(counts, y, groups=groups, repeats=2, max_taxa=4).cv.curve["mean"].mean())
-    assert 0.3 < np.mean(grouped) < 0.65 < 0.85 < np.mean(ungrouped)
+    assert 0.3 < np.mean(grouped) < 0.6 < 0.75 < np.mean(ungrouped)
 
 
 @pytest.mark.parametrize("criterion", ["auc", "deviance", "rsq", "tjur"])

@@ -173,7 +173,7 @@ def descend(
     width, samples = columns.shape
     gradient, signs, trial = np.empty(width), np.empty(width), beta.copy()
     active, factor = np.empty(width, np.int64), np.empty((width, width))
-    size = factored = np.int64(0)
+    size = factored = int(np.int64(0))  # a literal would compile the callees twice
     for j in range(width):
         signs[j] = np.sign(beta[j]) if j >= n_free else 0.0
         if j < n_free or beta[j] != 0.0:

@@ -88,23 +88,23 @@ def predictor_margin(state: np.ndarray, basis: np.ndarray, triangle: np.ndarray)
 
 @kernel
 def auc_ceiling(
-    rows: np.ndarray, row: int, n_controls: int, margin: float, n_bins: int, bins: np.ndarray, tally: np.ndarray
+    state: np.ndarray, n_controls: int, margin: float, n_bins: int, bins: np.ndarray, tally: np.ndarray
 ) -> float:
-    """The most that the AUC of `rows[row]` can be, in either direction, if each value may move by `margin`.
+    """The most that the AUC of the proposal can be, in either direction, if each value may move by `margin`.
 
     Values are binned. A case and a control whose bins do not settle their order count for both directions.
     """
-    samples = rows.shape[1]
+    samples = state.shape[1]
     total = squares = 0.0
     for i in range(samples):
-        total += rows[row, i] - rows[row, 0]
-        squares += (rows[row, i] - rows[row, 0]) ** 2
+        total += state[PROPOSAL, i] - state[PROPOSAL, 0]
+        squares += (state[PROPOSAL, i] - state[PROPOSAL, 0]) ** 2
     scale = n_bins / (_SPAN * math.sqrt(squares / samples - (total / samples) ** 2))
     if not (scale < 1e9 and 2 * margin * scale < n_bins):
         return np.inf
-    shift = n_bins / 2 + 1 / math.pi - scale * (rows[row, 0] + total / samples)
+    shift = n_bins / 2 + 1 / math.pi - scale * (state[PROPOSAL, 0] + total / samples)
     for i in range(samples):
-        place = rows[row, i] * scale + shift
+        place = state[PROPOSAL, i] * scale + shift
         place = place if place > 0.0 else 0.0
         bins[i] = np.int32(place if place < n_bins - 1.0 else n_bins - 1.0)
     for place in range(n_bins):

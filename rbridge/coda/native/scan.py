@@ -52,11 +52,11 @@ def _balance(own: float, taxon: float, count: float, other: float, scale: float)
 
 @kernel
 def _ranks_can_reach(
-    floor: float, rows: np.ndarray, row: int, n_controls: int, margin: float, bins: np.ndarray, tally: np.ndarray
+    floor: float, state: np.ndarray, n_controls: int, margin: float, bins: np.ndarray, tally: np.ndarray
 ) -> bool:
-    samples = rows.shape[1]
+    samples = state.shape[1]
     for n_bins in (samples // 8 + 16, samples, samples * _FINE_BINS_PER_SAMPLE):
-        if auc_ceiling(rows, row, n_controls, margin, n_bins, bins, tally) < floor:
+        if auc_ceiling(state, n_controls, margin, n_bins, bins, tally) < floor:
             return False
     return True
 
@@ -89,9 +89,7 @@ def _fit_can_reach(
                 return False
         else:
             margin = predictor_margin(state, basis, triangle) + _SLACK
-            if margin < 0.05 and not _ranks_can_reach(
-                floor, state, np.int64(PROPOSAL), n_controls, margin, bins, tally
-            ):
+            if margin < 0.05 and not _ranks_can_reach(floor, state, n_controls, margin, bins, tally):
                 return False
     return True
 
@@ -132,7 +130,7 @@ def scan(
             for i in range(samples):
                 state[PROPOSAL, i] = origin[PROPOSAL, i] + slope * (taxa[taxon, i] - anchors[stem, i])
             if ranks_only:
-                if not _ranks_can_reach(floor, state, np.int64(PROPOSAL), n_controls, 0.0, bins, tally):
+                if not _ranks_can_reach(floor, state, n_controls, 0.0, bins, tally):
                     continue
             elif criterion != AUC and dual_ceiling(criterion, y, n_controls, origin, loss, state) < floor:
                 continue

@@ -12,7 +12,7 @@ from rbridge.coda.native.glm import PREDICTOR, PROPOSAL, TARGET, WEIGHT, lineari
 from rbridge.coda.native.scan import first_steps, residualise, scan
 from rbridge.core.progress import Advance
 from rbridge.core.threads import map_threads
-from rbridge.data.transforms import balance_weights
+from rbridge.data.transforms import balance
 
 # A block of pairs is small enough for flat memory and a prompt Ctrl-C.
 _BLOCK_PAIRS = 20_000
@@ -47,10 +47,10 @@ class _Searcher:
         self.best = np.array([-np.inf])
         self.loss = 0.0
 
-    def start_from(self, balance: np.ndarray) -> float:
+    def start_from(self, scores: np.ndarray) -> float:
         """Make the fit of this balance the origin of the next candidates' fits, and give its criterion."""
         scratch = origin, _, _ = self.origin, self.basis, self.triangle
-        self.design[-1] = balance
+        self.design[-1] = scores
         value = evaluate(self.criterion, self.design, self.y, self.n_controls, *scratch)
         if self.criterion != MSE:
             origin[PREDICTOR].clip(-_ORIGIN_LIMIT, _ORIGIN_LIMIT, out=origin[PREDICTOR])
@@ -158,5 +158,5 @@ def search(
         sizes[side] += 1
         searcher.start_from(sums[0] / sizes[0] - sums[1] / sizes[1])
     in_numerator = np.array(on_side) == 0
-    balance = logs[:, taxa] @ balance_weights(in_numerator)
-    return Search(np.array(taxa), in_numerator, np.abs(values), np.array(ties), balance)
+    scores = balance(logs[:, taxa], in_numerator)
+    return Search(np.array(taxa), in_numerator, np.abs(values), np.array(ties), scores)
