@@ -125,9 +125,7 @@ def _path_rows(case: Case, folder: Path) -> Iterator[Row]:
         # adelie has no ungrouped multinomial.
         if case.family != "multinomial" and (seconds := _time_adelie(python, case, folder)) < fastest:
             fastest, peer, note = seconds, "adelie", _excess(case, folder)
-        yield Row(
-            "path, against the faster of glmnet and adelie", case.label, fastest, ours, f"{peer}; {note}"
-        )
+        yield Row("path, against the faster of glmnet and adelie", case.label, fastest, ours, f"{peer}; {note}")
 
 
 def _cv_row(case: Case, folder: Path, n_folds: int) -> Row:
@@ -135,10 +133,7 @@ def _cv_row(case: Case, folder: Path, n_folds: int) -> Row:
         return rb.cv_glmnet(case.x, case.y, family=case.family, folds=n_folds, backend="native", n_jobs=1)
 
     (fit().folds.to_numpy() + 1.0).tofile(folder / "folds")
-    setup = (
-        _r_setup(case, folder)
-        + 'folds <- readBin("folds", "double", nrow(x)); glmnet(x, y, family, nlambda = 3)'
-    )
+    setup = _r_setup(case, folder) + 'folds <- readBin("folds", "double", nrow(x)); glmnet(x, y, family, nlambda = 3)'
     peer = r_seconds(setup, "cv.glmnet(x, y, family = family, foldid = folds)", {}, _BUDGET)
     return Row("cv_glmnet", case.label, peer, best_seconds(fit, _BUDGET), f"{n_folds} folds")
 

@@ -88,9 +88,7 @@ def test_path_coefficients_and_predictions(plain, k):
     family, options, _ = PATHS[k]
     x, y = simulate(family, N, P)
     path = rb.glmnet(x, y, family=family, backend="r", **options)
-    predictions = (
-        path.predict(x, BETWEEN, offset=options.get("offset")).to_numpy().reshape(N, -1, len(BETWEEN))
-    )
+    predictions = path.predict(x, BETWEEN, offset=options.get("offset")).to_numpy().reshape(N, -1, len(BETWEEN))
     assert_same([*whole(path), path.coef(BETWEEN), predictions], plain(f"path{k}"))
     assert path.backend == "r"
     assert "glmnet" in path.versions

@@ -19,6 +19,4 @@ def test_native_path_is_the_stored_one(case):
     assert found["lambdas"] == pytest.approx(stored["lambdas"], rel=TOLERANCES.lambdas)
     assert found["objective"] == pytest.approx(stored["objective"], rel=1e-8)
     assert found["deviance_ratio"] == pytest.approx(stored["deviance_ratio"], abs=1e-5)
-    assert found["projections"] == pytest.approx(
-        stored["projections"], abs=TOLERANCES.standardized_coefficient
-    )
+    assert found["projections"] == pytest.approx(stored["projections"], abs=TOLERANCES.standardized_coefficient)

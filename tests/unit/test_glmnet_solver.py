@@ -24,9 +24,7 @@ def worst_violation(path, x, y):
         residuals = observed - path.predict(x, lam).to_numpy().reshape(len(y), -1)
         beta = path.coefficients[lam].to_numpy().reshape(problem.n_links, -1) * x.std(axis=0)
         pull = residuals.T @ (x - x.mean(axis=0)) / len(y) / scales - lam * ridge * beta
-        size, force = (
-            np.linalg.norm(part, axis=0) if problem.grouped else np.abs(part) for part in (beta, pull)
-        )
+        size, force = (np.linalg.norm(part, axis=0) if problem.grouped else np.abs(part) for part in (beta, pull))
         on_active = np.abs(pull - lam * problem.alpha * beta / np.where(size > 0, size, 1))
         gaps = np.where(size > 0, on_active, force - lam * problem.alpha)
         worst = max(worst, gaps.max(), np.abs(residuals.mean(axis=0)).max())
@@ -53,9 +51,7 @@ def test_paths_are_optimal(family, n, p, alpha, grouped, seed):
 def test_dependent_and_constant_columns(family, shape):
     x, y = simulate(family, *shape)
     rare = np.eye(len(y))[:, [0, 0, 1, 1, 1]] * [1, 2, 3, 1, 5]
-    x = np.column_stack(
-        [x, -2 * x[:, 0], x[:, 1] - x[:, 2], x[:, :4].mean(axis=1), rare, np.full(len(y), 0.1)]
-    )
+    x = np.column_stack([x, -2 * x[:, 0], x[:, 1] - x[:, 2], x[:, :4].mean(axis=1), rare, np.full(len(y), 0.1)])
     path = rb.glmnet(x, y, family=family, **TIGHT)
     assert worst_violation(path, x, y) < 1e-6
     assert not path.coefficients.iloc[-1].any()
@@ -71,9 +67,7 @@ def test_a_fold_is_the_fit_on_its_rows(family, shape):
     fold = path_fitter(rb.glmnet(x, y, **options).problem, "native")(rows)
     alone = rb.glmnet(x[rows], y[rows], **options)
     np.testing.assert_allclose(fold.lambdas, alone.lambdas, rtol=1e-9)
-    np.testing.assert_allclose(
-        fold.coefficients.reshape(len(fold.lambdas), -1).T, alone.coefficients, atol=1e-5
-    )
+    np.testing.assert_allclose(fold.coefficients.reshape(len(fold.lambdas), -1).T, alone.coefficients, atol=1e-5)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -106,9 +100,7 @@ def test_large_counts_with_a_depth_offset():
     x, _ = simulate("poisson", 100, 6)
     rng = np.random.default_rng(0)
     offset = rng.uniform(8, 18, 100)
-    path = rb.glmnet(
-        x, rng.poisson(np.exp(offset + 0.5 * x[:, 0])), family="poisson", offset=offset, lambdas=1e-3
-    )
+    path = rb.glmnet(x, rng.poisson(np.exp(offset + 0.5 * x[:, 0])), family="poisson", offset=offset, lambdas=1e-3)
     np.testing.assert_allclose(path.coefficients.iloc[:, 0], [0.5, 0, 0, 0, 0, 0], atol=1e-3)
 
 
@@ -130,3 +122,25 @@ def test_pausing_for_interrupts_changes_nothing(monkeypatch):
     at_once = rb.glmnet(x, y)
     monkeypatch.setattr(kernels, "EFFORT_PER_CALL", 1)
     assert rb.glmnet(x, y).coefficients.equals(at_once.coefficients)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_penalty_with_more_features_than_samples_interpolates(family):
+    x, y = simulate(family, 20, 200)
+    path = rb.glmnet(x, y, family=family, alpha=0.05, lambdas=[1, 0])
+    assert path.deviance_ratio[-1] == pytest.approx(1, abs=1e-5)
+
+
+def test_an_unpenalised_feature_may_separate_the_classes():
+    x, _ = simulate("binomial", 30, 5)
+    path = rb.glmnet(x, x[:, 0] > np.median(x[:, 0]), penalty_factor={0: 0}, lambdas=0.1)
+    assert path.deviance_ratio[0] == pytest.approx(1)
+    assert path.n_nonzero[0] == 1
+
+
+def test_a_tall_sparse_table_gives_the_dense_path():
+    x, y = simulate("gaussian", 1000, 12)
+    x *= np.random.default_rng(0).random(x.shape) < 0.1
+    found, expected = (rb.cv_glmnet(table, y, folds=3, **TIGHT) for table in (sparse.csr_array(x), x))
+    np.testing.assert_allclose(found.coef(), expected.coef(), atol=1e-8)
+    np.testing.assert_allclose(found.mean, expected.mean, rtol=1e-8)

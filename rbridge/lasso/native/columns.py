@@ -9,16 +9,8 @@ Four = tuple[float, float, float, float]
 
 
 @inlined
-def dot(left: np.ndarray, right: np.ndarray) -> float:
-    """Over the length of `left`, as in the next three."""
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
-
-
-@inlined
 def dot_four(shared: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> Four:
+    """Over the length of the first argument, as in the next two."""
     with_a = with_b = with_c = with_d = 0.0
     for i in range(len(shared)):
         with_a += shared[i] * a[i]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rbridge.core.jit import kernel
-from rbridge.lasso.native.columns import dot
+from rbridge.core.linalg import dot
 from rbridge.lasso.native.state import Design, aligned
 
 _LANES = 8

@@ -102,6 +102,8 @@ class Engine:
         problem, units = self.problem, self.layout.units
         deviations = np.empty(len(units))
         measure_deviations(self.layout.design, shares, deviations)
+        if not deviations.max() < np.inf:
+            raise InputError("X has values too large to square. Rescale its columns.")
         usable = (deviations > 0) & (self.penalties < np.inf)
         usable[0] = problem.intercept
         scales = deviations if problem.standardize else units

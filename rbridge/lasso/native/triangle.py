@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from rbridge.core.jit import inner
-from rbridge.lasso.native.columns import dot, dot_four
+from rbridge.core.linalg import dot
+from rbridge.lasso.native.columns import dot_four
 
 
 @inner
