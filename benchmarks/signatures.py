@@ -29,7 +29,7 @@ def _r_selbal(
     counts: pd.DataFrame, y: pd.Series, criterion: str, max_taxa: int, covariates: pd.DataFrame | None = None
 ) -> float:
     tables = {"x": counts, "y": y.to_frame()} | ({} if covariates is None else {"z": covariates})
-    setup = f"{plain_selbal_setup(find_selbal())}\nlibrary(zCompositions); library(pROC)"
+    setup = f"{plain_selbal_setup(find_selbal())}\nfor (i in 1:3) selbal(x[1:4] + 1, y[[1]], draw = FALSE)"
     options = f'logit.acc = "{R_CRITERIA[criterion]}", maxV = {max_taxa}, covar = {"z" if "z" in tables else "NULL"}'
     return r_seconds(setup, f"selbal(x, y[[1]], {options}, draw = FALSE)", tables)
 
@@ -70,24 +70,25 @@ def _cross_validation_row() -> Row:
     return Row("selbal_cv", "synthetic 500 × 500, auc, 5 folds × 10", in_r, native, note)
 
 
-def _coda_lasso_row() -> Row:
+def _coda_lasso_rows() -> Iterator[Row]:
     name, counts, y = _table("crohn", "status", (975, 48))
     counts = counts + 1
     largest = rb.coda_lasso(counts, y, n_taxa=2, backend="native").path.columns[0]
     native = partial(rb.coda_lasso, counts, y, lam=largest * 1.0001e-4)
     lambdas = native(backend="native").path.columns.to_frame(index=False)
-    work = """
-        logs <- log(as.matrix(x)); pairs <- combn(ncol(logs), 2)
-        glmnet(logs[, pairs[1, ]] - logs[, pairs[2, ]], y[[1]], family = "binomial", standardize = FALSE,
-               lambda = 2 * lambdas[[1]])"""
-    in_r = r_seconds("library(glmnet)", work, {"x": counts, "y": y.to_frame(), "lambdas": lambdas})
-    note = "glmnet on all pairs, at its default threshold"
-    return Row("coda_lasso", f"{name}, path of {len(lambdas)} lambdas", in_r, _native_seconds(native), note)
+    tables, ours = {"x": counts, "y": y.to_frame(), "lambdas": lambdas}, _native_seconds(native)
+    for thresh, note in [(1e-12, "optimal to 1e-6, as ours is"), (1e-7, "its default, optimal to about 1e-4")]:
+        work = f"""
+            logs <- log(as.matrix(x)); pairs <- combn(ncol(logs), 2)
+            suppressWarnings(glmnet(logs[, pairs[1, ]] - logs[, pairs[2, ]], y[[1]], family = "binomial",
+                                    standardize = FALSE, lambda = 2 * lambdas[[1]], thresh = {thresh}))"""
+        case = f"{name}, {len(lambdas)} lambdas, glmnet on all pairs at thresh {thresh}"
+        yield Row("coda_lasso", case, r_seconds("library(glmnet)", work, tables), ours, note)
 
 
 def run(quick: bool) -> Iterator[Row]:
     with warnings.catch_warnings(action="ignore", category=rb.RBridgeWarning):
-        rows = [_coda_lasso_row()]
+        rows = list(_coda_lasso_rows())
         if find_selbal():
             rows += _selbal_rows(quick)
             rows += [] if quick else [_cross_validation_row()]

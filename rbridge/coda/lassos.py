@@ -16,6 +16,7 @@ from rbridge.coda.problem import Problem, Training, read_problem
 from rbridge.coda.resampling import RULES, CrossValidation, FoldFit, Resampled, null_deviance, read_criterion
 from rbridge.coda.signature import Signature
 from rbridge.core.errors import InputError, check_choice, check_number
+from rbridge.data.transforms import clr
 
 _DEFAULT_FOLDS = 5
 
@@ -34,7 +35,7 @@ def _fit_fold(
     signs = np.sign(path.weights[rows]).astype(np.int8)
     if n_taxa is not None:
         signs[-1] = np.sign(lasso.of_size(n_taxa).weights[-1])
-    return FoldFit(response(lasso.predictors(path, logs, covariates)[:, rows], training.binomial), signs)
+    return FoldFit(response(lasso.predictors(path, clr(logs), covariates)[:, rows], training.binomial), signs)
 
 
 def _signature(problem: Problem, lasso: Lasso, path: LassoPath, chosen: int, cv: CrossValidation | None) -> Signature:

@@ -8,19 +8,18 @@ from rbridge.coda.engines import Engine
 from rbridge.coda.found import LassoPath
 from rbridge.coda.model import linear_predictor, response
 from rbridge.coda.problem import Training
-from rbridge.data.transforms import clr
 from rbridge.lasso.engines import fit_path
 from rbridge.lasso.families import deviances
 from rbridge.lasso.problem import TOO_MANY, Problem
 
 _N_LAMBDAS = 100
-_SUBDIVISIONS = 8
-_REFINEMENTS = 4
+_SUBDIVISIONS = 5
+_REFINEMENTS = 6
 _THRESH = 1e-13  # far below glmnet's default, at which the set of taxa is not yet settled
 
 
 def _between(larger: float, smaller: float) -> np.ndarray:
-    return np.geomspace(larger, smaller, _SUBDIVISIONS + 1)[1:-1]
+    return larger * (smaller / larger) ** (np.arange(1, _SUBDIVISIONS) / _SUBDIVISIONS)
 
 
 class Lasso(ABC):
@@ -30,7 +29,7 @@ class Lasso(ABC):
     def __init__(self, training: Training, engine: Engine, alpha: float = 1.0, standardize: bool = True) -> None:
         self.training, self.engine, self.alpha, self.standardize = training, engine, alpha, standardize
         self.family = "binomial" if training.binomial else "gaussian"
-        self.features = clr(training.logs)
+        self.features = training.clr
 
     @abstractmethod
     def _solve(self, lambdas: np.ndarray, max_taxa: int) -> LassoPath:
@@ -43,12 +42,12 @@ class Lasso(ABC):
     @abstractmethod
     def objective(self, path: LassoPath) -> np.ndarray: ...
 
-    def predictors(self, path: LassoPath, logs: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+    def predictors(self, path: LassoPath, features: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         """Samples × lambdas. Centring does not change a zero-sum score, so it serves both methods."""
-        return path.unpenalised[:, 0] + covariates @ path.unpenalised[:, 1:].T + clr(logs) @ path.weights.T
+        return path.unpenalised[:, 0] + covariates @ path.unpenalised[:, 1:].T + features @ path.weights.T
 
     def mean_deviance(self, path: LassoPath) -> np.ndarray:
-        links = self.predictors(path, self.training.logs, self.training.covariates)
+        links = self.predictors(path, self.features, self.training.covariates)
         return deviances(self.family, self.training.y, links[:, None]).mean(axis=0)
 
     def grid(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The input of every signature, checked once, and the training tables that are cut from it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from rbridge.data.folds import make_folds
 from rbridge.data.formula import Encoder, independent_columns, model_matrix, parse_formula
 from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.data.tables import abundance_table, align
+from rbridge.data.transforms import clr
 from rbridge.data.zeros import ZeroReplacement, check_zeros, learn_zeros, usable_taxa
 
 _MOST_CLASS_CODES = 6  # an outcome with no more whole values than this may be classes in disguise
@@ -29,6 +31,10 @@ class Training:
     covariates: np.ndarray
     y: np.ndarray
     binomial: bool
+
+    @cached_property
+    def clr(self) -> np.ndarray:
+        return clr(self.logs)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

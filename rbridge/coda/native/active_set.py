@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from rbridge.coda.native.glm import MEAN, PREDICTOR, linearise
-from rbridge.core.jit import kernel
+from rbridge.core.jit import kernel, scalar
 from rbridge.core.linalg import cholesky_solve
 
-_SLOWEST_RATE = 0.3  # a step must shrink the violation by this factor, or the Hessian is renewed
+_SLOWEST_RATE = 0.25  # a step must shrink the violation by this factor, or the Hessian is renewed
 _HALVINGS = 40
 
 
@@ -127,6 +127,28 @@ def _minimise_quadratic(
     return size
 
 
+@scalar
+def _four_from(first: int, width: int) -> tuple[int, int, int, int]:
+    """Columns are read four at a time, which saves most loads and stores. The last one fills a short block."""
+    return first, min(first + 1, width - 1), min(first + 2, width - 1), min(first + 3, width - 1)
+
+
+@kernel
+def _loss_gradient(columns: np.ndarray, y: np.ndarray, state: np.ndarray, gradient: np.ndarray) -> None:
+    width, samples = columns.shape
+    for j in range(0, width, 4):
+        a, b, c, d = _four_from(j, width)
+        first = second = third = fourth = 0.0
+        for i in range(samples):
+            excess = state[MEAN, i] - y[i]
+            first += excess * columns[a, i]
+            second += excess * columns[b, i]
+            third += excess * columns[c, i]
+            fourth += excess * columns[d, i]
+        gradient[a], gradient[b] = first / samples, second / samples
+        gradient[c], gradient[d] = third / samples, fourth / samples
+
+
 @kernel
 def _objective(
     columns: np.ndarray,
@@ -142,12 +164,16 @@ def _objective(
     samples, penalty, loss = len(y), 0.0, 0.0
     for i in range(samples):
         state[PREDICTOR, i] = 0.0
-    for j in range(len(beta)):
-        weight = beta[j]
-        if weight != 0.0:
-            penalty += l1 * abs(weight) + l2 * weight * weight / 2 if j >= n_free else 0.0
+    for j in range(n_free, len(beta)):
+        penalty += l1 * abs(beta[j]) + l2 * beta[j] * beta[j] / 2
+    for j in range(0, len(beta), 4):
+        a, b, c, d = _four_from(j, len(beta))
+        first, second = beta[a], beta[b] if b > a else 0.0
+        third, fourth = beta[c] if c > b else 0.0, beta[d] if d > c else 0.0
+        if first or second or third or fourth:
             for i in range(samples):
-                state[PREDICTOR, i] += weight * columns[j, i]
+                pair = first * columns[a, i] + second * columns[b, i]
+                state[PREDICTOR, i] += pair + third * columns[c, i] + fourth * columns[d, i]
     if binomial:
         return linearise(y, state) / samples + penalty
     for i in range(samples):
@@ -170,7 +196,7 @@ def descend(
     state: np.ndarray,
 ) -> bool:
     """Improve `beta` in place. True once it is optimal; False when a new Hessian would serve better."""
-    width, samples = columns.shape
+    width = len(columns)
     gradient, signs, trial = np.empty(width), np.empty(width), beta.copy()
     active, factor = np.empty(width, np.int64), np.empty((width, width))
     size = factored = int(np.int64(0))  # a literal would compile the callees twice
@@ -181,11 +207,9 @@ def descend(
             size += 1
     objective, previous = _objective(columns, y, binomial, n_free, l1, l2, beta, state), np.inf
     while True:
-        for j in range(width):
-            total = 0.0
-            for i in range(samples):
-                total += columns[j, i] * (state[MEAN, i] - y[i])
-            gradient[j] = total / samples + (l2 * beta[j] if j >= n_free else 0.0)
+        _loss_gradient(columns, y, state, gradient)
+        for j in range(n_free, width):
+            gradient[j] += l2 * beta[j]
         lower, upper = multiplier_limits(gradient, beta, n_free, l1)
         violation = (lower - upper) / 2
         for j in range(n_free):

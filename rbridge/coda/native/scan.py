@@ -16,6 +16,7 @@ from rbridge.core.jit import kernel, scalar
 _NEWTON_STEPS = 10
 _SLACK = 1e-6  # covers ties, rounding, and the distance of R's last iterate from the optimum
 _FINE_BINS_PER_SAMPLE = 4
+_WIDE_MARGIN = 0.01  # beyond this, another Newton step narrows a ceiling more than finer bins do
 
 
 @kernel
@@ -58,6 +59,8 @@ def _ranks_can_reach(
     for n_bins in (samples // 8 + 16, samples, samples * _FINE_BINS_PER_SAMPLE):
         if auc_ceiling(state, n_controls, margin, n_bins, bins, tally) < floor:
             return False
+        if margin > _WIDE_MARGIN:
+            break
     return True
 
 
@@ -89,7 +92,7 @@ def _fit_can_reach(
                 return False
         else:
             margin = predictor_margin(state, basis, triangle) + _SLACK
-            if margin < 0.05 and not _ranks_can_reach(floor, state, n_controls, margin, bins, tally):
+            if margin < np.inf and not _ranks_can_reach(floor, state, n_controls, margin, bins, tally):
                 return False
     return True
 

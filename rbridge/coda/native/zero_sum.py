@@ -6,11 +6,10 @@ from rbridge.coda.found import LassoPath
 from rbridge.coda.native.active_set import descend, multiplier_limits
 from rbridge.coda.native.glm import MEAN, WEIGHT
 from rbridge.coda.problem import Training
-from rbridge.data.transforms import clr
 
 _MAX_ROUNDS = 200
 _DAMPING = 1e-10  # keeps the Hessian definite when taxa repeat one another or outnumber the samples
-_SPARE_TAXA = 16  # the working set also takes at least this many of the taxa that are next in line
+_SPARE_TAXA = 48  # the working set also takes at least this many of the taxa that are next in line
 
 
 class _Solver:
@@ -21,13 +20,14 @@ class _Solver:
         self.unit = 1.0 if self.binomial else float(training.y.std()) or 1.0
         self.shift = 0.0 if self.binomial else float(training.y.mean())
         self.y = (training.y - self.shift) / self.unit
-        self.tolerance = 1e-9 if self.binomial else 1e-11
-        predictors = np.hstack([training.covariates, clr(training.logs)])
-        self.centres, self.scales = predictors.mean(axis=0), np.ones(predictors.shape[1])
+        self.tolerance = 3e-8 if self.binomial else 1e-11
+        self.rows = np.ones((self.n_free + len(training.taxa), len(self.y)))
+        self.rows[1 : self.n_free], self.rows[self.n_free :] = training.covariates.T, training.clr.T
+        self.centres, self.scales = self.rows[1:].mean(axis=1), np.ones(len(self.rows) - 1)
         varies = np.ptp(training.covariates, axis=0) > 0
         self.scales[: self.n_free - 1] = np.where(varies, training.covariates.std(axis=0), np.inf)
-        self.rows = np.ones((1 + len(self.scales), len(self.y)))
-        self.rows[1:] = ((predictors - self.centres) / self.scales).T
+        self.rows[1:] -= self.centres[:, None]
+        self.rows[1 : self.n_free] /= self.scales[: self.n_free - 1, None]
         self.beta = np.zeros(len(self.rows))
         self.state = np.zeros((5, len(self.y)))
         self.state[MEAN], self.state[WEIGHT] = self.y.mean(), 0.25 if self.binomial else 1.0
