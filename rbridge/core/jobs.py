@@ -23,7 +23,9 @@ def stop_if_abandoned(steps: int = 0) -> None:
         raise KeyboardInterrupt
 
 
-def _run(function: Callable[[Item], Answer], run: str, position: int, item: Item) -> tuple[int, Answer]:
+def _run(function: Callable[[Item], Answer], run: str, numbered: tuple[int, Item]) -> tuple[int, Answer]:
+    """The item comes in a tuple, which joblib never scatters: scattered data die with their Dask worker."""
+    position, item = numbered
     _this_thread.run = run
     try:
         stop_if_abandoned()
@@ -40,8 +42,7 @@ def run_jobs(
 ) -> None:
     """Apply `function` to each item. The calling thread gets `receive(position, answer)` as each one ends.
 
-    The function must pickle and have no side effects, since a cluster may run it elsewhere, or twice. Bind large
-    data to it, and keep the items small: Dask scatters large items, and loses them with the worker that held them.
+    The function must pickle and have no side effects, since a cluster may run it elsewhere, or twice.
     """
     threads = count_jobs(n_jobs)
     if n_jobs == 1 or len(items) <= 1:
@@ -55,7 +56,7 @@ def run_jobs(
     parallel = Parallel(threads if is_local else n_jobs or -1, prefer="threads", return_as="generator_unordered")
     run = uuid4().hex
     job = delayed(partial(_run, function, run))
-    answers = parallel(job(position, item) for position, item in enumerate(items))
+    answers = parallel(map(job, enumerate(items)))
     try:
         for position, answer in answers:
             receive(position, answer)

@@ -1,12 +1,12 @@
 """The permutation null of a screen, on the native engine."""
 
-import threading
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from rbridge.core.jobs import run_jobs, stop_if_abandoned
 from rbridge.core.progress import track
-from rbridge.core.threads import map_threads
 from rbridge.data.formula import independent_columns
 from rbridge.glmm import native
 from rbridge.screening.exchange import draw_orders
@@ -38,6 +38,18 @@ def _depth_measures(problem: ScreenProblem, fitted: list[NestedFits]) -> list[np
     return [np.log1p(problem.depth), np.log1p(np.maximum(rest, 0))]
 
 
+def _refit(
+    problem: ScreenProblem, batches: list[tuple[NestedFits, native.Responses, np.ndarray]], order: np.ndarray
+) -> np.ndarray:
+    """Each taxon's statistic with the outcome in this order."""
+    statistics = np.full(problem.counts.shape[1], np.nan)
+    for fits, counts, start in batches if problem.is_testable(order) else ():
+        design = problem.full_design(fits.model, order)
+        full = native.fit_many(design, counts, start=start, restarts=False, advance=stop_if_abandoned)
+        statistics[fits.taxa] = fits.statistic(full)
+    return statistics
+
+
 def calibrate(
     problem: ScreenProblem,
     fitted: list[NestedFits],
@@ -57,26 +69,14 @@ def calibrate(
     statistics = np.full((1 + permutations, problem.counts.shape[1]), np.nan)
     # Restarts would triple the cost. The real order is refitted without them too, so the test stays exact.
     orders = np.vstack([np.arange(len(problem.depth)), exchange.orders])
-    aborted = threading.Event()
+    with track("Permuting", len(orders), progress) as advance:
 
-    with track("Permuting", len(orders) * sum(map(len, responses)), progress) as show:
+        def receive(row: int, found: np.ndarray) -> None:
+            statistics[row] = found
+            advance(1)
 
-        def advance(steps: int) -> None:
-            if aborted.is_set():
-                raise KeyboardInterrupt
-            show(steps)
-
-        def refit(row: int) -> None:
-            order = orders[row]
-            if not problem.is_testable(order):
-                return
-            for fits, counts, start in zip(fitted, responses, starts, strict=True):
-                full = native.fit_many(
-                    problem.full_design(fits.model, order), counts, start=start, restarts=False, advance=advance
-                )
-                statistics[row, fits.taxa] = fits.statistic(full)
-
-        map_threads(refit, range(len(orders)), n_jobs, on_abort=aborted.set)
+        refit = partial(_refit, problem, list(zip(fitted, responses, starts, strict=True)))
+        run_jobs(refit, list(orders), n_jobs, receive)
     scores = standard_scores(statistics)
     description = f"{permutations:,} permutations of {exchange.description}, on the native engine"
     return Calibration(pooled_p_values(scores[0], scores[1:]), statistics[1:], description)

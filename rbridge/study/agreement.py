@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,11 @@ def _screens(training: Training, rng: np.random.Generator) -> Iterator[Refit]:
         taxa = _first(rng.permutation(np.flatnonzero(passing))[:1], rng.permutation(tested), _SCREENED_TAXA)
         counts = pd.DataFrame(cohort.counts[:, taxa], cohort.samples, cohort.taxa[taxa])
         data, outcome = Dataset(counts, cohort.metadata, depth=cohort.depth), cohort.outcome
-        options = {"covariates": str(cohort.formula), "categorical": bool(outcome.classes), "max_zeros": MAX_ZEROS}
+        options: dict[str, Any] = {
+            "covariates": str(cohort.formula),
+            "categorical": bool(outcome.classes),
+            "max_zeros": MAX_ZEROS,
+        }
         yield (
             f"{model} screen",
             partial(screen, data, outcome.values, model=model, permutations=0, n_jobs=1, progress=False, **options),

@@ -125,7 +125,7 @@ def evaluate(
         cohort, dropped = read_cohort(
             data, outcome, covariates, groups, categorical=categorical, positive_class=positive_class
         )
-        compared = read_methods(methods, transform, cohort.outcome)
+        compared = read_methods(methods, transform, cohort.outcome, categorical)
         engine, versions = _engine(backend, compared)
         settings = Settings(
             methods=compared,

@@ -1,13 +1,15 @@
 """The methods that are compared, and the settings that they share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from rbridge.coda.lassos import clr_lasso, coda_lasso
 from rbridge.coda.selbal import selbal_cv
+from rbridge.coda.signature import Signature
 from rbridge.core.errors import InputError, check_choice, check_number, name_some
 from rbridge.data.outcome import Outcome
 from rbridge.lasso.crossval import choose_measure
@@ -15,7 +17,11 @@ from rbridge.screening.api import SCREEN_MODELS
 from rbridge.study.predictor import NO_TRANSFORM, TRANSFORMS
 
 COVARIATES = "covariates"
-SIGNATURES = {"selbal": selbal_cv, "clr_lasso": clr_lasso, "coda_lasso": coda_lasso}
+SIGNATURES: dict[str, Callable[..., Signature]] = {
+    "selbal": selbal_cv,
+    "clr_lasso": clr_lasso,
+    "coda_lasso": coda_lasso,
+}
 METHODS = (
     "lasso",
     "glm",
@@ -24,6 +30,7 @@ METHODS = (
 )
 DONG = ("lasso", *(f"{screen}+{learner}" for learner in ("glm", "lasso") for screen in ("zinb", "tpnb", "nb")))
 
+_MOST_CLASS_CODES = 6
 _LASSO_DEFAULTS = {
     "alpha": 1.0,
     "n_lambdas": 100,
@@ -89,16 +96,25 @@ def _names(what: str, given: Any, known: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def read_methods(methods: Any, transform: Any, outcome: Outcome) -> tuple[Method, ...]:
+def _check_two_classes(methods: list[str], outcome: Outcome, categorical: bool | None) -> None:
+    """A few whole numbers are class codes, unless the user says otherwise."""
+    levels = np.unique(outcome.values)
+    coded = categorical is None and len(levels) <= _MOST_CLASS_CODES and not (levels % 1).any()
+    if len(levels) > 2 and (outcome.classes or coded):
+        numbers = "" if outcome.classes else " If they are numbers, pass categorical=False."
+        raise InputError(
+            f"{name_some(methods)} can model two classes or a number, but {outcome.name!r} has {len(levels)} "
+            f"classes: {name_some(outcome.classes or levels.astype(int))}. Keep two, or use other methods.{numbers}"
+        )
+
+
+def read_methods(methods: Any, transform: Any, outcome: Outcome, categorical: bool | None) -> tuple[Method, ...]:
     """The baselines, then each method under each transform that applies to it."""
     asked = _names("method", methods, (*METHODS, "dong"))
     names = list(dict.fromkeys(part for name in asked for part in (DONG if name == "dong" else [name])))
     transforms = _names("transform", transform, TRANSFORMS)
-    if len(outcome.classes) > 2 and (refused := [name for name in names if name in SIGNATURES]):
-        raise InputError(
-            f"{name_some(refused)} can model two classes or a number, but {outcome.name!r} has "
-            f"{len(outcome.classes)} classes: {name_some(outcome.classes)}. Keep two, or use the other methods."
-        )
+    if signatures := [name for name in names if name in SIGNATURES]:
+        _check_two_classes(signatures, outcome, categorical)
     baselines = ("frequencies" if outcome.classes else "mean", COVARIATES)
     return tuple(
         Method(name, kind)

@@ -75,9 +75,9 @@ def _positives(held: HeldOut) -> np.ndarray:
 
 
 def _class_measures(held: HeldOut, weights: np.ndarray) -> dict[str, np.ndarray]:
-    shares = weights / weights.sum(axis=1, keepdims=True)
-    errors = np.array([likeliest_classes(links) != held.y for links in held.links]) @ shares.T
-    naive = 1 - (shares @ (held.y[:, None] == np.arange(held.n_classes))).max(axis=1)
+    totals = weights.sum(axis=1)
+    errors = np.array([likeliest_classes(links) != held.y for links in held.links]) @ weights.T / totals
+    naive = (weights @ (held.y[:, None] != np.arange(held.n_classes))).min(axis=1) / totals
     # With classes of equal size, the held-out class is always the rarer in training, and so always missed.
     errors[(held.links == held.links[0]).all(axis=(1, 2))] = naive
     ranking = [
@@ -139,7 +139,7 @@ def measure_predictions(held: HeldOut, resamples: int, seed: int) -> pd.DataFram
         for done in range(0, resamples if n_units > 1 else 0, height)
     ]
     estimates = {name: values[:, 0] for name, values in _measures(held, np.ones((1, n_units))).items()}
-    intervals = {}
+    intervals: dict[str, np.ndarray | float] = {}
     for name, estimate in estimates.items():
         drawn = np.hstack([np.empty((len(estimate), 0)), *(batch[name] for batch in batches)])
         drawn = drawn[:, np.isfinite(drawn).all(axis=0)]

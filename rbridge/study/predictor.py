@@ -89,7 +89,7 @@ class Predictor(Result):
         Args:
             new: A Dataset, a DataFrame of samples × taxa, or one sample as a Series. Absent taxa count as zero.
             covariates: A DataFrame, or a Series for one sample; by default a Dataset's metadata. A sample with a
-                gap in them has a missing prediction.
+                gap in them, like one without reads, has a missing prediction.
             depth: Each sample's total reads, for the arcsine transform; by default a Dataset's own.
             type: "response" (the positive class's probability, a table of them for three or more classes, or
                 the number), "probabilities" (always a table), "link" or "class".
@@ -97,8 +97,12 @@ class Predictor(Result):
         kinds = ["response", "link", *(["probabilities", "class"] if self.classes else [])]
         check_choice("type of prediction", type, kinds)
         table = self._table(new)
+        counts = self._counts(table)
         design, complete = self._design(new, covariates, table.index)
-        links = self.links(self._counts(table), self._depth(new, table, depth), design)
+        reads = self._depth(new, table, depth)
+        if not reads.all():
+            warn([f"Samples without reads have no prediction: {name_some(table.index[reads == 0])}."])
+        links, complete = self.links(counts, reads, design), complete & (reads > 0)
         links[~complete] = np.nan
         if type == "class":
             labels = pd.Index(self.classes, tupleize_cols=False)[likeliest_classes(links)]
@@ -118,7 +122,8 @@ class Predictor(Result):
             features = transformed(self.transform, counts, depth, self.zeros)[:, self.selected]
         else:
             everything = np.zeros((len(counts), len(self.signature.columns)))
-            everything[:, self.signature.used] = counts
+            # A sample with none of the taxa is read as having them in equal shares.
+            everything[:, self.signature.used] = counts + ~counts.any(axis=1, keepdims=True)
             features = self.signature.score(everything).to_numpy()[:, None]
         return links + _products(features, self.weights)
 
@@ -150,16 +155,13 @@ class Predictor(Result):
             raise InputError(f"The new table has none of the model's taxa ({name_some(self.taxa)}).{turned}")
         if absent.any():
             warn([f"The new table lacks these taxa, which were taken as zero: {name_some(names[absent])}."])
-        if len(self.selected) and (empty := ~table.to_numpy().any(axis=1)).any() and self.zeros is not None:
-            raise InputError(f"These samples have no reads: {name_some(table.index[empty])}.")
         return np.ascontiguousarray(table.to_numpy()[:, places]) * ~absent
 
     def _depth(self, new: Any, table: pd.DataFrame, depth: Any) -> np.ndarray:
         if depth is not None:
             depth = np.full(len(table), depth) if np.ndim(depth) == 0 else depth
-            return Dataset(
-                table.reset_index(drop=True), depth=numeric_column(depth, table.index, "depth")
-            ).depth.to_numpy()
+            depth = numeric_column(depth, table.index, "depth")
+            return Dataset(table.to_numpy(), depth=depth).depth.to_numpy()  # which checks it
         if isinstance(new, Dataset):
             return new.depth.to_numpy()
         totals = np.ascontiguousarray(table.to_numpy()).sum(axis=1)

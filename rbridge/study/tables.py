@@ -42,7 +42,7 @@ class Tables:
         self._signs = np.array([fold.signs for fold in folds])
         units = cohort.units()
         cells = np.where(
-            self._signs.any(axis=2)[self._fold_of].T,
+            np.count_nonzero(self._signs, axis=2)[self._fold_of].T > 0,
             -1 - np.arange(len(rows)),
             np.unique(np.column_stack([np.zeros(len(design)), design]), axis=0, return_inverse=True)[1].ravel()[rows],
         )
@@ -100,7 +100,8 @@ class Tables:
         paths = [fold.lambdas[place][fold.lambdas[place] > 0] for fold in self._folds]
         ends = [path[[0, -1]] for path in paths if len(path)]
         n_lambdas = self._folds[0].lambdas.shape[1]
-        grid = np.geomspace(*np.median(ends, axis=0), n_lambdas) if ends else np.empty(0)
+        highest, lowest = np.median(ends or [(1, 1)], axis=0)
+        grid = np.geomspace(highest, lowest, n_lambdas if ends else 0)
 
         def on_grid(path: np.ndarray, values: np.ndarray) -> np.ndarray:
             return interpolate(path if len(path) else np.ones(1), values[: len(path) or 1], grid)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from rbridge.coda.selbal import selbal
 from rbridge.core.errors import InputError
 from rbridge.core.jobs import stop_if_abandoned
 from rbridge.core.result import warn
@@ -193,10 +194,16 @@ class Training:
     def _signature(self, method: Method) -> Fitted:
         settings = self.settings
         taxa = self.common[usable_taxa(self.cohort.counts[:, self.common], settings.zeros)]
-        if self._inner_folds is None or len(taxa) < 2:
+        function, options = SIGNATURES[method.name], dict(settings.options[method.name])
+        tuned = options.get("n_taxa") is None and options.get("lam") is None
+        if len(taxa) < 2 or (tuned and self._inner_folds is None):
             return self._without_taxa(method)
-        options = settings.options[method.name] | {"folds": self._inner_folds, "backend": settings.backend}
-        signature = SIGNATURES[method.name](**self.signature_arguments(taxa), **options)
+        if tuned:
+            options["folds"] = self._inner_folds
+        elif method.name == "selbal":
+            function, options["max_taxa"] = selbal, options.pop("n_taxa")
+            options.pop("rule", None)
+        signature = function(**self.signature_arguments(taxa), backend=settings.backend, **options)
         found = signature.model
         if not len(found.selected):
             return self._without_taxa(method)
@@ -233,6 +240,7 @@ class Training:
 
     def _predictor(self, method: Method, columns: np.ndarray, **fields: Any) -> Predictor:
         cohort = self.cohort
+        fields.setdefault("encoder", self.encoder)
         return Predictor(
             backend=self.settings.backend,
             versions={},
@@ -243,5 +251,5 @@ class Training:
             columns=tuple(cohort.taxa[columns].tolist()),
             table_width=len(cohort.taxa),
             coverage=self._coverage,
-            **{"encoder": self.encoder} | fields,
+            **fields,
         )
