@@ -27,6 +27,7 @@ _EXPORTS = {
     "data.zeros": ["replace_zeros"],
     "lasso.api": ["cv_glmnet", "glmnet"],
     "lasso.results": ["GlmnetCV", "GlmnetPath"],
+    "report.document": ["write_report"],
     "screening.api": ["screen"],
     "screening.result": ["ScreenResult"],
     "study.evaluation": ["evaluate"],
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "estimators"):
+    if name in ("datasets", "estimators", "plots"):
         return import_module(f"rbridge.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'rbridge' has no attribute {name!r}")
