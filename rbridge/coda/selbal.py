@@ -82,6 +82,7 @@ class _Searcher:
             criterion_by_step=found.values,
             ties_by_step=found.ties,
             cv=cv,
+            auc_inputs=(training.logs[:, found.taxa], training.y) if self.criterion == "auc" else None,
         )
 
 

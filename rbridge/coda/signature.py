@@ -12,6 +12,12 @@ from rbridge.coda.problem import dropped_table
 from rbridge.coda.resampling import CrossValidation
 from rbridge.core.errors import InputError, check_choice
 from rbridge.core.result import Result
+from rbridge.data.transforms import balance
+
+
+def _tied_share(values: np.ndarray, y: np.ndarray) -> float:
+    codes = np.unique(values + 0.0, axis=0, return_inverse=True)[1].ravel()
+    return float(np.bincount(codes, y) @ np.bincount(codes, 1 - y) / (y.sum() * (1 - y).sum()))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -37,6 +43,7 @@ class Signature(Result):
     objective: float | None = None
     shrunken_explained_deviance: float | None = None
     path: pd.DataFrame | None = None  # a lasso's weights: taxa × lambdas
+    auc_inputs: tuple[np.ndarray, np.ndarray] | None = None  # the taxa's training logs, and the labels
 
     @property
     def taxa(self) -> list[Any]:
@@ -66,6 +73,21 @@ class Signature(Result):
     def ties(self) -> int:
         """How many other candidates were as good as the one taken, over all of selbal's steps."""
         return int(self.ties_by_step.sum())
+
+    @property
+    def rounding_by_step(self) -> np.ndarray:
+        """How far rounding can move each step's AUC; zero for the other criteria.
+
+        It is the share of case-control pairs whose balances are equal on paper, though their abundances differ.
+        """
+        shares = np.zeros(len(self.criterion_by_step))
+        if self.auc_inputs is not None:
+            logs, y = self.auc_inputs
+            for step in range(len(shares)):
+                own = logs[:, : step + 2]
+                scores = balance(own, self.model.weights[: step + 2] > 0)
+                shares[step] = _tied_share(scores.round(11), y) - _tied_share(own, y)
+        return shares
 
     @property
     def family(self) -> str:

@@ -55,5 +55,17 @@ def test_cross_validated_selbal():
     np.testing.assert_allclose(native.cv.curve, in_r.cv.curve, atol=TOLERANCES.criterion)
 
 
+@pytest.mark.selbal
+@pytest.mark.parametrize("zeros", ["bayes", "one"])
+@pytest.mark.parametrize("seed", range(100, 104))
+def test_aucs_of_low_counts_differ_by_rounding_only(seed, zeros):
+    data = rb.Dataset(*synthetic_study(seed, 80, 7, depth=300))
+    in_r, native = on_both(rb.selbal, data, "status", zeros=zeros, max_taxa=4)
+    assert native.taxa == in_r.taxa
+    gaps = np.abs(native.criterion_by_step - in_r.criterion_by_step)
+    assert (gaps <= native.rounding_by_step + TOLERANCES.criterion).all()
+    assert native.rounding_by_step.max() < 0.02
+
+
 def test_the_papers_lassos_in_r():
     check_paper_lassos("r")
