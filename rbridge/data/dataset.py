@@ -15,17 +15,20 @@ from rbridge.data.tables import abundance_table, align, check_unique, numeric_co
 
 def dropped_rows(kind: str, names: Any, reason: str) -> pd.DataFrame:
     """Rows for a `dropped` table: `kind` is "sample" or "taxon"."""
-    return pd.DataFrame(
-        {"kind": kind, "name": np.asarray(names, dtype=object), "reason": reason}, dtype=object
-    )
+    return pd.DataFrame({"kind": kind, "name": np.asarray(names, dtype=object), "reason": reason}, dtype=object)
+
+
+def _among(labels: pd.Index, known: pd.Index) -> np.ndarray:
+    """`isin` is slow on Arrow strings, and most often the two are the same."""
+    return np.ones(len(labels), dtype=bool) if labels.equals(known) else labels.isin(known)
 
 
 def join_samples(measured: pd.Index, described: pd.Index) -> tuple[np.ndarray, pd.DataFrame]:
     """Mark the measured samples that are described. List, and warn of, those that either side lacks."""
-    kept = measured.isin(described)
+    kept = _among(measured, described)
     lacking = {
         "not in the metadata": measured[~kept],
-        "not in the table": described[~described.isin(measured)],
+        "not in the table": described[~_among(described, measured)],
     }
     warn([f"Samples {why} were left out: {name_some(ids)}." for why, ids in lacking.items() if len(ids)])
     return kept, pd.concat([dropped_rows("sample", ids, why) for why, ids in lacking.items()])
@@ -47,9 +50,7 @@ def passing(
     prevalence = (values > 0)[deep].sum(axis=0, dtype=np.int32) / deep.sum()
     common = prevalence >= min_prevalence
     if not common.any():
-        raise InputError(
-            f"No taxon is in {min_prevalence:.0%} of samples; the commonest is in {prevalence.max():.0%}."
-        )
+        raise InputError(f"No taxon is in {min_prevalence:.0%} of samples; the commonest is in {prevalence.max():.0%}.")
     listed = [
         dropped_rows("sample", depth.index[~deep], f"fewer than {min_depth:,.15g} reads"),
         dropped_rows("taxon", taxa[~common], f"in under {100 * min_prevalence:g}% of samples"),
@@ -99,10 +100,8 @@ def _check_metadata(metadata: Any, counts: pd.DataFrame) -> None:
         raise InputError(f"metadata must be a DataFrame indexed by sample ID, not {type(metadata).__name__}.")
     check_unique(metadata.index, "sample IDs of the metadata")
     check_unique(metadata.columns, "columns of the metadata")
-    if not counts.index.isin(metadata.index).any():
-        turned = (
-            " They match its columns: pass counts.T." if counts.columns.isin(metadata.index).any() else ""
-        )
+    if not _among(counts.index, metadata.index).any():
+        turned = " They match its columns: pass counts.T." if counts.columns.isin(metadata.index).any() else ""
         raise InputError(
             f"The metadata's sample IDs ({name_some(metadata.index, 3)}) match none of the table's rows "
             f"({name_some(counts.index, 3)}).{turned}"
@@ -169,9 +168,7 @@ class Dataset:
         described, unmatched = join_samples(counts.index, metadata.index)
         samples = counts.index if described.all() else counts.index[described]
         self.__dict__.update(
-            counts=pd.DataFrame(
-                values if described.all() else values[described], samples, counts.columns, copy=False
-            ),
+            counts=pd.DataFrame(values if described.all() else values[described], samples, counts.columns, copy=False),
             metadata=metadata.reindex(samples).copy(),
             taxonomy=None if taxonomy is None else taxonomy.reindex(counts.columns).copy(),
             depth=depth[described],
