@@ -263,7 +263,7 @@ def test_bad_input_is_named(estimator, x, y, message):
     assert isinstance(caught.value, rb.RBridgeError)
 
 
-@pytest.mark.parametrize("names", [list(COUNTS.columns), list(range(100, 114))])
+@pytest.mark.parametrize("names", [list(COUNTS.columns), list(range(100, 114)), list(range(14))])
 def test_reordered_columns_are_never_read_by_position(names):
     x = COUNTS.set_axis(names, axis=1)
     with pytest.raises(rb.InputError, match="order"):

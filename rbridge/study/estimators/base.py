@@ -15,7 +15,7 @@ from rbridge.core.errors import InputError, RBridgeError, name_some, unknown_nam
 from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset
 from rbridge.data.formula import parse_formula
-from rbridge.data.tables import align, check_unique, is_plainly_finite, name_cells, numeric_table
+from rbridge.data.tables import align, check_unique, is_plainly_finite, is_positional, name_cells, numeric_table
 
 
 class InputTypeError(InputError, TypeError):
@@ -112,9 +112,23 @@ class TableEstimator(BaseEstimator):
 
     def restore(self, columns: pd.Index) -> int:
         """Take on the columns of a saved fit, and count the taxa among them."""
-        self.columns_, self._is_taxon, self._fitted = columns, self._find_taxa(columns), True
-        validate_data(self, pd.DataFrame(np.empty((0, len(columns))), columns=columns), skip_check_array=True)
+        self._learn_columns(columns)
+        self._fitted = True
         return int(self._is_taxon.sum())
+
+    def _learn_columns(self, columns: pd.Index) -> None:
+        check_unique(columns, "columns of X")
+        self.columns_, self.n_features_in_, self._is_taxon = columns, len(columns), self._find_taxa(columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if columns.inferred_type == "string":
+            self.feature_names_in_ = columns.to_numpy(dtype=object, copy=True)
+
+    def _check_columns(self, x: Any, columns: pd.Index) -> None:
+        validate_data(self, x, reset=False, skip_check_array=True)
+        # scikit-learn compares only labels that are text.
+        labelled = not is_positional(self.columns_) or columns.isin(self.columns_).all()
+        if isinstance(x, pd.DataFrame) and labelled and not columns.equals(self.columns_):
+            raise InputError(f"X must have the fit's columns, in order: {name_some(self.columns_)}.")
 
     def _covariate_names(self) -> list[str]:
         formula = covariate_formula(self.covariates)
@@ -185,13 +199,9 @@ class TableEstimator(BaseEstimator):
         values = None if named else self._numbers(x, fitting)
         samples, columns = (x.index, x.columns) if values is None else map(pd.RangeIndex, values.shape)
         if fitting:
-            check_unique(columns, "columns of X")
-            self.columns_, self._is_taxon = columns, self._find_taxa(columns)
-        if fitting or not (named and columns.equals(self.columns_)):
-            validate_data(self, x if named else values, reset=fitting, skip_check_array=True)
-            labelled = named and not isinstance(self.columns_, pd.RangeIndex)
-            if labelled and not columns.equals(self.columns_):  # scikit-learn compares only text
-                raise InputError(f"X must have the fit's columns, in order: {name_some(self.columns_)}.")
+            self._learn_columns(columns)
+        elif not (named and columns.equals(self.columns_)):
+            self._check_columns(x if named else values, columns)
         if self._is_taxon.all():
             return Table(self._numbers(x, fitting) if named else values, samples, self.columns_, None)
         if not named:
@@ -215,6 +225,6 @@ class TableEstimator(BaseEstimator):
 
     def _by_sample(self, values: Any, samples: pd.Index, name: str) -> Any:
         """Rows that were numbered afresh, as an earlier step's array is, can be matched only by position."""
-        if isinstance(values, pd.Series) and isinstance(self.columns_, pd.RangeIndex):
+        if isinstance(values, pd.Series) and is_positional(samples) and is_positional(self.columns_):
             values = values.reset_index(drop=True)
         return None if values is None else align(values, samples, name)

@@ -44,7 +44,7 @@ class SignatureEstimator(Supervised):
             "covariates": covariate_formula(self.covariates),
             "backend": choose_backend(options["backend"], self._script, default="native"),
         }
-        y = y.set_axis(counts.index if table.others is None else counts.counts.index)
+        y = y if table.samples.is_unique else y.reset_index(drop=True)
         self.model_ = self._fit_signature(counts, y, resampling, family=family, progress=False, **options)
         self._fitted = True
         return self
@@ -102,7 +102,8 @@ class _Selbal(SignatureEstimator):
         if options.pop("n_taxa") is None:
             return selbal_cv(counts, y, **options, **resampling)
         check_number("n_taxa", self.n_taxa, 2, whole=True)
-        return selbal(counts, y, **options | {"max_taxa": self.n_taxa})
+        options["max_taxa"] = self.n_taxa
+        return selbal(counts, y, **options)
 
 
 class _CodaLasso(SignatureEstimator):
