@@ -1,6 +1,7 @@
 """The cache folder, and checksummed downloads into it."""
 
 import os
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,22 +15,31 @@ def cache_folder() -> Path:
     return Path(named).expanduser().absolute() if named else user_cache_path("rbridge", appauthor=False)
 
 
-def download(url: str, sha256: str, path: Path, failure: Callable[[str], RBridgeError]) -> Path:
-    """Fetch `url` unless `path` already has this hash. Nothing else is kept. `failure` words the cause."""
+def _copy(source: str, target: str, _: object) -> None:
+    shutil.copyfile(Path(source).expanduser(), target)
+
+
+def _cause(error: Exception, location: str, path: Path) -> str:
+    if "SHA256" in str(error):
+        return "its SHA-256 is not the pinned one"
+    if hasattr(error, "response"):  # as every error of the connection does
+        return type(error).__name__ if error.response is None else f"HTTP status {error.response.status_code}"
+    if "://" not in location and not os.access(Path(location).expanduser(), os.R_OK):
+        return "there is no readable file there"
+    return f"it cannot be stored in {path.parent}; RBRIDGE_CACHE names another folder"
+
+
+def download(location: str, sha256: str, path: Path, failure: Callable[[str], RBridgeError]) -> Path:
+    """Fetch an address, or copy a file, unless `path` already has this hash. Nothing else is kept.
+
+    `failure` makes the error from its cause.
+    """
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(timeout=30) if "://" in location else _copy
     try:
-        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=pooch.HTTPDownloader(timeout=30))
+        pooch.retrieve(location, f"sha256:{sha256}", path.name, path.parent, downloader=downloader)
     except (OSError, ValueError) as error:
-        raise failure(_cause(error, path)) from error
+        raise failure(_cause(error, location, path)) from error
     return path
-
-
-def _cause(error: Exception, path: Path) -> str:
-    if "SHA256" in str(error):
-        return "its SHA-256 is not the pinned one"
-    if not hasattr(error, "request"):  # which every error of the connection has
-        return f"{path.parent} cannot be written; RBRIDGE_CACHE names another folder"
-    response = getattr(error, "response", None)
-    return type(error).__name__ if response is None else f"HTTP status {response.status_code}"

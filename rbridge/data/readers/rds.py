@@ -53,9 +53,7 @@ def _constructors(name: str) -> dict[Any, Any]:
         return Table(name, frame.to_numpy(dtype=np.float64), frame.index, frame.columns, samples="rows")
 
     def phyloseq(slots: Any, _: Any) -> Table:
-        notes = [
-            slot if isinstance(slot, pd.DataFrame) else None for slot in (slots.sam_data, slots.tax_table)
-        ]
+        notes = [slot if isinstance(slot, pd.DataFrame) else None for slot in (slots.sam_data, slots.tax_table)]
         return replace(slots.otu_table, row_notes=notes[0], column_notes=notes[1])
 
     return {
@@ -85,3 +83,16 @@ def read_rds(data: bytes, name: str) -> Table | pd.DataFrame:
     if "dim" not in attributes:
         raise InputError(f"{name} holds no matrix, data frame or phyloseq object.")
     return _matrix(content, attributes, name)
+
+
+def read_workspace(data: bytes, name: str) -> dict[str, Any]:
+    """The objects of a file from R's save(), by name. Matrices become DataFrames."""
+    import rdata
+
+    converter = rdata.conversion.SimpleConverter(_constructors(name), default_encoding="utf-8")
+    objects, pair = {}, rdata.parser.parse_data(data, extension=".rda").object
+    while pair.value:
+        label, (value, pair) = converter.convert(pair.tag), pair.value
+        content, attributes = converter.convert(value), rdata.conversion.convert_attrs(value, converter.convert)
+        objects[str(label)] = _matrix(content, attributes, name) if "dim" in attributes else content
+    return objects
