@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from rbridge.core.jobs import stop_if_abandoned
+
 Advance = Callable[[int], None]
 
 _QUIET_SECONDS = 2.0
@@ -22,9 +24,9 @@ def track(label: str, total: int, show: bool | None, backend: str = "native") ->
     """Yield a thread-safe `advance(steps)`. With `show=None`, only a terminal sees it. Quick jobs stay silent."""
     terminal = sys.stderr is not None and sys.stderr.isatty()
     if not (terminal if show is None else show):
-        yield ignore_progress
+        yield stop_if_abandoned
         return
-    hint = ' (in R; backend="native" is much faster)' if backend == "r" else ""
+    hint = " (in R; the native backend is much faster)" if backend == "r" else ""
     lock, started = threading.Lock(), time.monotonic()
     done, due, shown = 0, started + _QUIET_SECONDS, False
 

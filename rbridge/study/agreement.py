@@ -11,7 +11,6 @@ from rbridge.coda.selbal import selbal
 from rbridge.core.errors import RBridgeError, RUnavailableError
 from rbridge.core.result import Result, gather_warnings, warn
 from rbridge.data.dataset import Dataset
-from rbridge.data.zeros import replace_zeros
 from rbridge.lasso.api import glmnet
 from rbridge.r.pool import current_pool
 from rbridge.screening.api import screen
@@ -63,10 +62,6 @@ def _models(training: Training, fits: list[Fitted], rng: np.random.Generator) ->
         if model.signature is not None:
             taxa = _first(columns[model.selected], rng.permutation(columns), _SIGNATURE_TAXA)
             arguments = training.signature_arguments(taxa)
-            if not arguments["counts"].to_numpy().any(axis=1).all():  # so few taxa leave some samples empty
-                arguments["counts"] = replace_zeros(
-                    training.signature_arguments(columns)["counts"], zeros=arguments["zeros"]
-                )[training.cohort.taxa[taxa]]
             if model.method == "selbal":
                 yield "selbal", partial(selbal, max_taxa=_SIGNATURE_SIZE, **arguments)
             else:

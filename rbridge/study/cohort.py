@@ -164,4 +164,7 @@ def read_external(data: Dataset, training: Cohort, needed: tuple[str, ...], grou
         factors={},
         groups=join_groups([pd.factorize(column)[0] for column in labels]) if labels else None,
     )
+    places = training.samples.get_indexer(cohort.samples)
+    if (known := (places >= 0) & (training.counts[places] == cohort.counts).all(axis=1)).any():
+        warn([f"These external samples are also training samples: {name_some(cohort.samples[known])}."])
     return cohort, dropped

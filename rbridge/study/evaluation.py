@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -50,7 +50,7 @@ def _identity(cohort: Cohort, settings: Settings, splits: list[Split]) -> dict[s
         "covariates": digest(str(cohort.formula), cohort.metadata),
         "groups": digest(cohort.groups, cohort.finds_subjects),
         "folds": digest(*(part for split in splits for part in split)),
-    } | {name: repr(value) for name, value in asdict(settings).items()}
+    } | {name: repr(value) for name, value in settings.plain().items()}
 
 
 def _fold_notes(folds: list[Fold], said: list[str]) -> list[str]:
@@ -142,7 +142,7 @@ def evaluate(
         whole = Training(cohort, settings)
         if external is None:
             held, (splits, design) = cohort, outer_splits(cv, data, cohort, repeats, seed)
-        elif (cv, repeats) != (10, 1):
+        elif not isinstance(cv, int) or (cv, repeats) != (10, 1):
             raise InputError("An external cohort takes the place of cv and repeats. Leave them out.")
         else:
             held, also_dropped = read_external(external, cohort, whole.encoder.variables, groups)
@@ -184,6 +184,6 @@ def evaluate(
         classes=cohort.outcome.classes,
         design=design,
         n_samples=len(cohort.depth),
-        settings=asdict(settings) | {"covariates": str(cohort.formula), "resamples": resamples},
+        settings=settings.plain() | {"covariates": str(cohort.formula), "resamples": int(resamples)},
         dropped=dropped,
     )

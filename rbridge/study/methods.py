@@ -1,7 +1,8 @@
 """The methods that are compared, and the settings that they share."""
 
+import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,12 +77,16 @@ class Settings:
     backend: str
 
     def __post_init__(self) -> None:
-        if self.inner_cv != "loo":
+        if str(self.inner_cv) != "loo":
             check_number("inner_cv", self.inner_cv, 2, whole=True)
         check_number("q_cutoff", self.q_cutoff, 0, 1)
         check_number("min_prevalence", self.min_prevalence, 0, 1)
         check_choice("zero replacement", self.zeros, ("bayes", "one"))
         check_number("seed", self.seed, 0, whole=True)
+
+    def plain(self) -> dict[str, Any]:
+        """As JSON holds them, so that NumPy's numbers equal Python's."""
+        return json.loads(json.dumps(asdict(self), default=lambda value: np.asarray(value).tolist()))
 
     @property
     def screens(self) -> list[str]:
@@ -142,6 +147,8 @@ def read_options(options: Any, outcome: Outcome) -> dict[str, dict[str, Any]]:
         check_choice("method with options called", learner, _OPTIONS)
         for name in part:
             check_choice(f"option of {learner} called", name, _OPTIONS[learner])
+            if not isinstance(part[name], str | int | float | np.number | np.bool_ | None):
+                raise InputError(f"The option {name} of {learner} must be one value, not {part[name]!r:.60}.")
     read = {learner: dict(given.get(learner, {})) for learner in _OPTIONS}
     read["lasso"] = _LASSO_DEFAULTS | read["lasso"]
     _check_lasso(read["lasso"], outcome)

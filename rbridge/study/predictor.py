@@ -28,6 +28,11 @@ def transformed(transform: str, counts: np.ndarray, depth: np.ndarray, zeros: Ze
     return arcsine_root(counts, depth) if transform == "arcsine" else binary(counts)
 
 
+def with_some_reads(counts: np.ndarray) -> np.ndarray:
+    """For a signature, a sample with none of the taxa has them in equal shares."""
+    return counts + ~counts.any(axis=1, keepdims=True)
+
+
 def expected(links: np.ndarray, classes: tuple[Any, ...]) -> np.ndarray:
     """From samples × links: a probability for each class, or the one column of a continuous outcome."""
     if len(classes) == 2:
@@ -122,8 +127,7 @@ class Predictor(Result):
             features = transformed(self.transform, counts, depth, self.zeros)[:, self.selected]
         else:
             everything = np.zeros((len(counts), len(self.signature.columns)))
-            # A sample with none of the taxa is read as having them in equal shares.
-            everything[:, self.signature.used] = counts + ~counts.any(axis=1, keepdims=True)
+            everything[:, self.signature.used] = with_some_reads(counts)
             features = self.signature.score(everything).to_numpy()[:, None]
         return links + _products(features, self.weights)
 

@@ -21,7 +21,7 @@ from rbridge.study.cohort import Cohort
 from rbridge.study.covariates import CovariateEncoder, learn_covariates
 from rbridge.study.glm import fit_glm
 from rbridge.study.methods import COVARIATES, SIGNATURES, Method, Settings
-from rbridge.study.predictor import NO_TRANSFORM, Predictor, transformed
+from rbridge.study.predictor import NO_TRANSFORM, Predictor, transformed, with_some_reads
 from rbridge.study.splits import inner_folds
 
 _NOTHING = np.empty(0, dtype=np.intp)
@@ -180,9 +180,9 @@ class Training:
 
     def signature_arguments(self, taxa: np.ndarray) -> dict[str, Any]:
         """What the signature functions are given, besides their options."""
-        outcome = self.cohort.outcome
+        outcome, counts = self.cohort.outcome, with_some_reads(self.cohort.counts[:, taxa])
         return {
-            "counts": pd.DataFrame(self.cohort.counts[:, taxa], columns=self.cohort.taxa[taxa], copy=False),
+            "counts": pd.DataFrame(counts, columns=self.cohort.taxa[taxa], copy=False),
             "y": pd.Series(outcome.values, name=outcome.name),
             "covariates": self.design if self.design.shape[1] else None,
             "family": outcome.family,

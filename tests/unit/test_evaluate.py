@@ -77,7 +77,8 @@ def test_a_study_prints_and_pickles(study):
 def test_the_screen_and_the_lasso_are_the_public_functions():
     screens = ["nb", "zinb", "tpnb", "hurdle"]
     options = {"covariates": "age + (1 | site)", "methods": ["lasso", *(f"{name}+glm" for name in screens)]}
-    study = rb.evaluate(DATA, "status", external=DATA, q_cutoff=0.3, **options)
+    with pytest.warns(rb.RBridgeWarning, match="also training samples"):
+        study = rb.evaluate(DATA, "status", external=DATA, q_cutoff=0.3, **options)
     for name in screens:
         hits = rb.screen(DATA, "status", covariates="age + (1 | site)", model=name, max_zeros=0.9, permutations=0)
         assert study.model(f"{name}+glm").taxa == hits.table.query("q_chi2 < 0.3").index.tolist()
