@@ -134,7 +134,7 @@ def _four_from(first: int, width: int) -> tuple[int, int, int, int]:
 
 
 @kernel
-def _loss_gradient(columns: np.ndarray, y: np.ndarray, state: np.ndarray, gradient: np.ndarray) -> None:
+def loss_gradient(columns: np.ndarray, y: np.ndarray, state: np.ndarray, gradient: np.ndarray) -> None:
     width, samples = columns.shape
     for j in range(0, width, 4):
         a, b, c, d = _four_from(j, width)
@@ -207,7 +207,7 @@ def descend(
             size += 1
     objective, previous = _objective(columns, y, binomial, n_free, l1, l2, beta, state), np.inf
     while True:
-        _loss_gradient(columns, y, state, gradient)
+        loss_gradient(columns, y, state, gradient)
         for j in range(n_free, width):
             gradient[j] += l2 * beta[j]
         lower, upper = multiplier_limits(gradient, beta, n_free, l1)

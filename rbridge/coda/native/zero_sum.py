@@ -3,7 +3,7 @@
 import numpy as np
 
 from rbridge.coda.found import LassoPath
-from rbridge.coda.native.active_set import descend, multiplier_limits
+from rbridge.coda.native.continuation import FINISHED, NEW_HESSIAN, advance_path
 from rbridge.coda.native.glm import MEAN, WEIGHT
 from rbridge.coda.problem import Training
 
@@ -57,30 +57,25 @@ class _Solver:
         hessian[self.n_free :, self.n_free :] += typical
         hessian.flat[:: len(hessian) + 1] += _DAMPING * typical
 
-    def extrapolate(self, earlier: np.ndarray, ratio: float) -> None:
-        """Carry on along the path's last stretch, unless a taxon would enter, leave or change sides."""
-        guess = self.beta + min(ratio, 2.0) * (self.beta - earlier)
-        if (np.sign(guess) == np.sign(self.beta))[self.n_free :].all():
-            self.beta = guess
-
-    def solve(self, l1: float, l2: float) -> bool:
-        l1 /= self.unit
-        for _ in range(_MAX_ROUNDS):
-            beta = self.beta[self.working]
-            problem = (self.columns, self.y, self.binomial, self.hessian, self.n_free)
-            settled = descend(*problem, l1, l2, self.tolerance, beta, self.state)
-            self.beta[self.working] = beta
-            if not settled:
+    def follow(self, lambdas: np.ndarray, alpha: float, max_taxa: int) -> tuple[np.ndarray, bool]:
+        """The solution at each lambda. The kernel runs until it needs a new Hessian or working set."""
+        penalties = np.column_stack([alpha * lambdas / self.unit, (1 - alpha) * lambdas])
+        betas, place, rounds, converged = np.zeros((len(lambdas), len(self.rows))), 0, 0, True
+        while place < len(lambdas):
+            problem = (self.rows, self.working, self.columns, self.y, self.binomial, self.hessian, self.n_free)
+            reached, need = advance_path(
+                *problem, penalties, self.tolerance, max_taxa, place, betas, self.gradient, self.state
+            )
+            if need == FINISHED:
+                return betas[: reached + 1], converged
+            place, rounds, self.beta = reached, rounds + 1 if reached == place else 0, betas[reached]
+            if rounds > _MAX_ROUNDS:
+                betas[place + 1 :], place, rounds, converged = self.beta, place + 1, 0, False
+            elif need == NEW_HESSIAN:
                 self._renew_hessian()
-                continue
-            if len(self.working) == len(self.rows):
-                return True
-            self.gradient = self._gradient() + l2 * self.beta
-            lower, upper = multiplier_limits(self.gradient, self.beta, self.n_free, l1)
-            if lower - upper <= 4 * self.tolerance:
-                return True
-            self._choose_working_set()
-        return False
+            else:
+                self._choose_working_set()
+        return betas, converged
 
     def unscale(self, lambdas: np.ndarray, betas: np.ndarray) -> LassoPath:
         slopes = betas[:, 1:] * (self.unit / self.scales)
@@ -91,13 +86,6 @@ class _Solver:
 
 def zero_sum_path(training: Training, alpha: float, lambdas: np.ndarray, max_taxa: int) -> tuple[LassoPath, bool]:
     """The path up to the first lambda with over `max_taxa` taxa, and whether every optimum was reached."""
-    solver, betas, converged = _Solver(training), list[np.ndarray](), True
-    for place, lam in enumerate(lambdas.tolist()):
-        if place >= 2:
-            earlier, last = lambdas[place - 2 : place].tolist()
-            solver.extrapolate(betas[-2], (lam - last) / (last - earlier))
-        converged &= solver.solve(alpha * lam, (1 - alpha) * lam)
-        betas.append(solver.beta.copy())
-        if np.count_nonzero(solver.beta[solver.n_free :]) > max_taxa:
-            break
-    return solver.unscale(lambdas[: len(betas)], np.array(betas)), converged
+    solver = _Solver(training)
+    betas, converged = solver.follow(lambdas, alpha, max_taxa)
+    return solver.unscale(lambdas[: len(betas)], betas), converged
