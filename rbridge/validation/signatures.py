@@ -40,24 +40,37 @@ def _parting(ours: list[Any], theirs: list[Any]) -> int:
     )
 
 
-def _judge_tie(reference: Signature, taxa: list[Any], values: np.ndarray) -> Finding | None:
-    """A greedy search may take another taxon where the reference met a tie; nothing after that step compares."""
+def _judge_tie(reference: Signature, candidate: Any, taxa: list[Any], values: np.ndarray) -> Finding | None:
+    """A greedy search may take another taxon where it met a tie; nothing after that step compares."""
     step = max(_parting(reference.taxa, taxa) - 1, 0)
-    if step >= min(len(values), len(reference.ties_by_step)) or not reference.ties_by_step[step]:
+    if step >= min(len(values), len(reference.ties_by_step)) or set(taxa[: step + 2]) == set(
+        reference.taxa[: step + 2]
+    ):
         return None
+    rounding = sum(side.rounding_by_step[step] for side in (reference, candidate) if isinstance(side, Signature))
     ours = reference.criterion_by_step[step]
-    finding = judge(f"criterion at step {step + 1}", ours, values[step], TOLERANCES.criterion, max(1, ours))
-    if finding.verdict != AGREE or set(taxa[: step + 2]) == set(reference.taxa[: step + 2]):
+    finding = judge(f"criterion at step {step + 1}", ours, values[step], TOLERANCES.criterion + rounding, max(1, ours))
+    if finding.verdict != AGREE or not (rounding or reference.ties_by_step[step]):
         return None
-    return finding._replace(verdict=TIE, note=f"{reference.ties_by_step[step]:,} other candidates are as good")
+    return finding._replace(verdict=TIE, note="another taxon is as good at this step")
 
 
-def _compare_balances(reference: Signature, offered: dict[str, Any]) -> list[Finding]:
+def _judge_criterion(reference: Signature, values: np.ndarray) -> Finding:
+    ours = reference.criterion_by_step
+    if len(values) != len(ours):
+        return identical("steps", len(ours), len(values))
+    finding = judge_largest("criterion", ours, values, TOLERANCES.criterion, np.maximum(ours, 1))
+    if finding.verdict == DISAGREE and (abs(values - ours) <= TOLERANCES.criterion + reference.rounding_by_step).all():
+        return finding._replace(verdict=TIE, note="rounding decides whether samples with equal balances tie")
+    return finding
+
+
+def _compare_balances(reference: Signature, candidate: Any, offered: dict[str, Any]) -> list[Finding]:
     values = np.atleast_1d(as_numbers(offered.get("criterion_by_step", ()), "criterion_by_step"))
     findings = []
     if "taxa" in offered:
         taxa = list(offered["taxa"])
-        if tie := _judge_tie(reference, taxa, values):
+        if tie := _judge_tie(reference, candidate, taxa, values):
             return [tie]
         note = "" if taxa == reference.taxa else f"they part at taxon {_parting(reference.taxa, taxa) + 1}"
         findings.append(
@@ -67,11 +80,7 @@ def _compare_balances(reference: Signature, offered: dict[str, Any]) -> list[Fin
     if "weights" in offered:
         findings.append(judge_largest("weights", *_weights(reference, offered), TOLERANCES.criterion))
     if "criterion_by_step" in offered:
-        ours = reference.criterion_by_step
-        if len(values) == len(ours):
-            findings.append(judge_largest("criterion", ours, values, TOLERANCES.criterion, np.maximum(ours, 1)))
-        else:
-            findings.append(identical("steps", len(ours), len(values)))
+        findings.append(_judge_criterion(reference, values))
     return findings
 
 
@@ -104,7 +113,7 @@ def _compare_lassos(reference: Signature, offered: dict[str, Any]) -> list[Findi
 def compare_signatures(reference: Signature, candidate: Any, names: tuple[str, str]) -> list[Finding]:
     is_balance = reference.lam is None
     offered = read_fields(candidate, _FIELDS if is_balance else _LASSO_FIELDS)
-    findings = _compare_balances(reference, offered) if is_balance else _compare_lassos(reference, offered)
+    findings = _compare_balances(reference, candidate, offered) if is_balance else _compare_lassos(reference, offered)
     if "explained_deviance" in offered and all(finding.verdict != TIE for finding in findings):
         theirs = as_number(offered["explained_deviance"], "explained_deviance")
         tolerance = TOLERANCES.criterion if is_balance else TOLERANCES.standardized_coefficient
