@@ -24,6 +24,12 @@ SCREEN_MODELS = ("nb", "zinb", "tpnb", "hurdle")
 _FEWEST_PERMUTATIONS = 20  # fewer cannot resolve q = 0.05
 
 
+def check_permutations(permutations: int) -> None:
+    check_number("permutations", permutations, 0, 1e6, whole=True)
+    if 0 < permutations < _FEWEST_PERMUTATIONS:
+        raise InputError(f"permutations must be 0, or at least {_FEWEST_PERMUTATIONS} to resolve q = 0.05.")
+
+
 def _fit(
     problem: ScreenProblem,
     models: np.ndarray,
@@ -105,9 +111,7 @@ def screen(
     for name, value, high in (("max_zeros", max_zeros, 1), ("timeout", timeout, np.inf)):
         if value is not None:
             check_number(name, value, 0, high)
-    check_number("permutations", permutations, 0, 1e6, whole=True)
-    if 0 < permutations < _FEWEST_PERMUTATIONS:
-        raise InputError(f"permutations must be 0, or at least {_FEWEST_PERMUTATIONS} to resolve q = 0.05.")
+    check_permutations(permutations)
     classes = {
         "categorical": categorical,
         "reference_class": reference_class,
@@ -146,6 +150,7 @@ def screen(
         warnings=notes,
         table=table,
         model=model,
+        covariates=" + ".join(map(str, covariates)) if isinstance(covariates, list | tuple) else covariates or "",
         q_method=q_method,
         permutations=len(null_statistics),
         calibration=description,

@@ -19,6 +19,7 @@ class ScreenResult(Result):
 
     table: pd.DataFrame
     model: str
+    covariates: str  # the formula, as it was given; empty without any
     q_method: str
     permutations: int
     calibration: str  # where `p_value` and `q_value` come from

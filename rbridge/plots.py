@@ -1,0 +1,27 @@
+"""Plots of rbridge's results. Each takes `ax=None`, draws on those matplotlib axes or new ones, and returns them."""
+
+from rbridge.report.agreement import agreement
+from rbridge.report.labels import taxon_labels
+from rbridge.report.paths import coefficient_path, cv_curve
+from rbridge.report.screens import forest, permutation_null, volcano
+from rbridge.report.signatures import balance, overlap, selection_frequencies
+from rbridge.report.studies import error_by_lambda, fold_performance, performance, precision_recall, predictions, roc
+
+__all__ = [
+    "agreement",
+    "balance",
+    "coefficient_path",
+    "cv_curve",
+    "error_by_lambda",
+    "fold_performance",
+    "forest",
+    "overlap",
+    "performance",
+    "permutation_null",
+    "precision_recall",
+    "predictions",
+    "roc",
+    "selection_frequencies",
+    "taxon_labels",
+    "volcano",
+]

@@ -1,0 +1,169 @@
+"""The answer in words, and the taxa behind it. It claims no more than held-out samples and calibrated tests show."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rbridge.coda.signature import compare_signatures
+from rbridge.report.effects import PRESENCE, effects, strongest
+from rbridge.report.findings import Findings
+from rbridge.report.standings import MEASURES, baselines, method_name, methods_of
+from rbridge.screening.result import ScreenResult
+from rbridge.study.result import Study
+from rbridge.validation.report import DISAGREE
+
+STABLE = 0.8  # the share of folds from which a model's taxon is worth naming
+
+
+class Answer(NamedTuple):
+    headline: str
+    paragraphs: list[str]
+    taxa: pd.DataFrame  # with their direction and the evidence, strongest first
+
+
+def listed(items: Any) -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(count: int, kind: str = "taxon") -> str:
+    return f"{count:,} {kind if count == 1 else 'taxa' if kind == 'taxon' else kind + 's'}"
+
+
+def with_interval(row: pd.Series, column: str, style: str = ".3f") -> str:
+    value, low, high = (format(row[column + end], style).replace("-", "−") for end in ("", "_low", "_high"))
+    return value if np.isnan(row[f"{column}_low"]) else f"{value} ({low} to {high})"
+
+
+def _helps(study: Study, key: Any) -> bool:
+    return bool(study.metrics.loc[key, f"{study.measure}_gain_low"] > 0)
+
+
+def _prediction(study: Study) -> tuple[str, list[str]]:
+    """The first method answers, since it was not picked for its score."""
+    first, *others = methods = methods_of(study)
+    measure, gain, row = study.measure, f"{study.measure}_gain", study.metrics.loc[first]
+    covariates = study.models[study.baselines[1]].encoder.variables
+    beyond = f" beyond {listed(covariates) if len(covariates) < 5 else 'the covariates'}" if covariates else ""
+    if _helps(study, first):
+        headline = f"The microbiome predicts {study.outcome}{beyond}."
+    elif np.isnan(row[f"{gain}_low"]):
+        headline = f"Without an interval, it is unknown whether the microbiome predicts {study.outcome}{beyond}."
+    else:
+        headline = f"No clear evidence that the microbiome predicts {study.outcome}{beyond}."
+    naive, *alone = (f"{study.metrics.loc[key, measure]:.3f}".replace("-", "−") for key in baselines(study))
+    against = f"{naive} for {'chance' if study.classes else 'the mean'}"
+    against = f"{alone[0]} for the covariates alone and {against}" if alone else against
+    name = MEASURES[measure] + (" (the mean over classes)" if len(study.classes) > 2 else "")
+    text = (
+        f"On held-out samples ({study.design}), {method_name(first)} reached an {name} of "
+        f"{with_interval(row, measure)}, against {against}. The gain{' over the better of these' * bool(alone)} is "
+        f"{with_interval(row, gain, '+.3f')}."
+    )
+    if not np.isnan(row[f"{gain}_low"]):
+        text += " Ranges are 95% intervals."
+    if row[f"{gain}_low"] <= 0 < row[f"{gain}_high"]:
+        text += " That of the gain includes zero: the data allow no gain at all, and do not rule out some."
+    if not others:
+        return headline, [text]
+    choice = f"This is the first of {len(methods)} methods, and answers for that reason, not for its score."
+    if study.best != first:
+        best = study.metrics.loc[study.best]
+        choice += (
+            f" The highest {MEASURES[measure]} was that of {method_name(study.best)}, {best[measure]:.3f}, a gain of "
+            f"{with_interval(best, gain, '+.3f')}. The best of several is flattered by luck, so confirm it on new "
+            "samples before you quote it."
+        )
+    return headline, [text, choice]
+
+
+def _association(hits: ScreenResult, q: float) -> tuple[str, list[str]]:
+    found, name = len(hits.discoveries(q)), hits.problem.outcome.name
+    headline = f"{counted(found) if found else 'No taxon'} {'are' if found > 1 else 'is'} associated with {name}"
+    adjusted = f", adjusted for {hits.covariates}" if hits.covariates else ""
+    text = f"Of {counted(hits.table['statistic'].count())} tested one at a time{adjusted}, {found or 'none':} had "
+    if not hits.permutations:
+        text += f"q < {q:g}. These q-values are not calibrated, and find too much on real tables."
+    elif (liberal := (hits.table["q_chi2"] < q).sum()) > found:
+        text += f"a permutation-calibrated q < {q:g}. The chi-square test, which is too liberal, reports {liberal:,}."
+    else:
+        text += f"a permutation-calibrated q < {q:g}."
+    return f"{headline} at q < {q:g}.", [text]
+
+
+def _selection(findings: Findings) -> tuple[str, list[str]]:
+    table = compare_signatures(*findings.signatures)
+    sizes = listed(f"{each.method} {counted(len(each.taxa))}" for each in findings.signatures)
+    shared = (table["chosen_by"] == len(findings.signatures)).sum()
+    text = f"Signatures: {sizes}" + (f"; {shared or 'none'} in common." if len(findings.signatures) > 1 else ".")
+    if findings.study is None:
+        text += (
+            " A selection is not a test: selbal returns taxa even from noise. To learn whether they predict new "
+            "samples, use `rbridge run` or rb.evaluate."
+        )
+    chosen = f"{counted(len(table))} were" if len(table) > 1 else "1 taxon was" if len(table) else "No taxon was"
+    return f"{chosen} selected for {findings.outcome}.", [text]
+
+
+def _towards(findings: Findings, level: Any, is_positive: bool, words: tuple[str, str] = ("lower", "higher")) -> str:
+    return f"{words[int(is_positive)]} {f'in {level}' if findings.classes else f'with higher {findings.outcome}'}"
+
+
+def _weight_directions(findings: Findings, taxa: list[Any], weights: np.ndarray) -> dict[Any, str]:
+    """`weights` is taxa × links."""
+    levels = findings.classes[-weights.shape[1] :] or ("",)
+    places = np.abs(weights).argmax(axis=1)
+    return {
+        taxon: _towards(findings, levels[place], row[place] > 0)
+        for taxon, row, place in zip(taxa, weights, places, strict=True)
+    }
+
+
+def _key_taxa(findings: Findings) -> pd.DataFrame:
+    """The screen's discoveries, then the stable taxa of a model that predicts. With neither analysis, all selected."""
+    study, hits = findings.study, findings.hits
+    directions: dict[Any, str] = {}
+    evidence = {}
+    if hits is not None:
+        leading = strongest(effects(hits))
+        for taxon in hits.discoveries(findings.q).index:
+            directions[taxon] = ""
+            if taxon in leading.index:
+                level, part, estimate = leading.loc[taxon, ["level", "part", "estimate"]]
+                words = ("less often present", "more often present") if part == PRESENCE else ("lower", "higher")
+                directions[taxon] = _towards(findings, level, estimate > 0, words)
+        evidence["q_value"] = hits.table["q_value"]
+    if study is not None:
+        first = methods_of(study)[0]
+        evidence["share_of_folds"] = shares = study.selection[first].sort_values(ascending=False, kind="stable")
+        used = _weight_directions(findings, study.models[first].taxa, study.models[first].taxon_weights)
+        for taxon in shares.index[shares >= STABLE] if _helps(study, first) else ():
+            if taxon in used:
+                directions.setdefault(taxon, used[taxon])
+    if findings.signatures:
+        table = compare_signatures(*findings.signatures)
+        evidence["signatures"] = table["chosen_by"].reindex(findings.data.counts.columns, fill_value=0)
+        if study is None and hits is None:
+            signs = np.sign(table.iloc[:, : len(findings.signatures)]).sum(axis=1).to_numpy()[:, None]
+            found = _weight_directions(findings, list(table.index), signs)
+            directions = {taxon: text if table.at[taxon, "same_side"] else "mixed" for taxon, text in found.items()}
+    taxa = pd.Index(list(directions), name="taxon", dtype=object, tupleize_cols=False)
+    columns = {name: values.reindex(taxa) for name, values in evidence.items()}
+    return pd.DataFrame({"direction": list(directions.values()), **columns}, taxa)
+
+
+def answer(findings: Findings) -> Answer:
+    parts = []
+    if findings.study is not None:
+        parts.append(_prediction(findings.study))
+    if findings.hits is not None:
+        parts.append(_association(findings.hits, findings.q))
+    if findings.signatures and findings.study is None:
+        parts.append(_selection(findings))
+    paragraphs, taxa = [text for _, texts in parts for text in texts], _key_taxa(findings)
+    if taxa.empty and findings.study is not None:
+        paragraphs.append("No single taxon stands out. Models select some even from noise, so theirs are not findings.")
+    if failed := (findings.agreement["verdict"] == DISAGREE).sum():
+        paragraphs.insert(0, f"Caution: R and the native engine disagreed in {counted(failed, 'check')}.")
+    return Answer(parts[0][0], paragraphs, taxa)

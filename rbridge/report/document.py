@@ -1,0 +1,98 @@
+"""`write_report`: one HTML file that needs nothing else."""
+
+import os
+import warnings
+from base64 import b64encode
+from collections.abc import Sequence
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import style
+
+from rbridge import __version__
+from rbridge.core.errors import InputError
+from rbridge.data.dataset import Dataset
+from rbridge.report.answer import Answer, answer
+from rbridge.report.canvas import off_screen
+from rbridge.report.findings import Findings
+from rbridge.report.sections import Plot, lead, sections
+
+# Text stays text, which editors can change and browsers can draw in any script. The salt makes the bytes repeatable.
+_STYLE = ["default", {"svg.fonttype": "none", "svg.hashsalt": "rbridge", "pdf.fonttype": 42}]
+_UNDATED = {"svg": dict.fromkeys(("Date", "Creator", "Format", "Type")), "pdf": {"CreationDate": None}, "png": {}}
+_DOTS_PER_INCH = 200
+_TEMPLATES = Environment(
+    loader=PackageLoader("rbridge.report", "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+)
+
+
+class Document(NamedTuple):
+    answer: Answer
+    html: str
+    figures: dict[str, bytes]  # by file name
+
+
+def _rendered(plot: Plot, kind: str) -> bytes:
+    content = BytesIO()
+    with warnings.catch_warnings():
+        if kind == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        plot.ax.get_figure(root=True).savefig(content, format=kind, dpi=_DOTS_PER_INCH, metadata=_UNDATED[kind])  # type: ignore[union-attr]
+    return content.getvalue()
+
+
+def compose(findings: Findings, *, said: Sequence[str] = (), command: str = "", figures: str = "svg") -> Document:
+    """`said` holds warnings besides the results' own, and `figures` is the format of the separate figures."""
+    found = answer(findings)
+    with style.context(_STYLE), off_screen():  # type: ignore[arg-type]
+        first, rest = list(lead(findings, found)), sections(findings, list(said))
+        plots = [block for blocks in (first, *rest.values()) for block in blocks if isinstance(block, Plot)]
+        drawings = {plot.name: _rendered(plot, "svg") for plot in plots}
+        files = drawings if figures == "svg" else {plot.name: _rendered(plot, figures) for plot in plots}
+    html = _TEMPLATES.get_template("report.html").render(
+        findings=findings,
+        headline=found.headline,
+        lead=first,
+        sections=rest,
+        images={name: b64encode(svg).decode() for name, svg in drawings.items()},
+        command=command,
+        version=__version__,
+    )
+    return Document(found, html, {f"{name}.{figures}": content for name, content in files.items()})
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    data: Dataset,
+    *results: Any,
+    q: float = 0.05,
+    remarks: Sequence[str] = (),
+    overwrite: bool = False,
+) -> Path:
+    """Write one self-contained HTML file that leads with the answer, and return its path.
+
+    Args:
+        path: The file. It is written whole or not at all.
+        data: The Dataset that was analysed. Its taxonomy names the taxa.
+        results: Of one outcome, in any order: an evaluation, a screen, signatures and cross-checks. The
+            evaluation's first method gives the answer, whichever scored best.
+        q: The q-value below which a taxon counts as a discovery.
+        remarks: Sentences of your own for the top of the report and its methods paragraph.
+        overwrite: Whether to replace an existing file.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"The report's path comes first, not a {type(path).__name__}.")
+    findings, target = Findings.of(data, results, q=q, remarks=remarks), Path(path).expanduser()
+    if target.exists() and not overwrite:
+        raise InputError(f"{target} exists. Choose another path, or pass overwrite=True.")
+    try:
+        with TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+            draft = Path(scratch, target.name)
+            draft.write_bytes(compose(findings).html.encode(errors="replace"))
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"The report cannot be written to {target}: {error.strerror}.") from None
+    return target

@@ -1,0 +1,71 @@
+"""Short, distinct labels for taxa, whose names may be whole lineages or sequences."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from rbridge.core.errors import InputError
+from rbridge.data.lineages import RANKS, ranked_taxonomy, split_lineage
+
+_WIDTH = 44  # characters
+_LONGEST_ID = 16  # beside a taxonomic name
+_TAG_DIGITS = 6
+_LINEAGE = re.compile(r"[;|].*[;|]")
+_VAGUE = re.compile(r"uncultured|metagenome|incertae|unknown|(?-i:^[a-z][^/]*/)", re.IGNORECASE)  # or several species
+
+
+def one_line(text: Any) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in str(text))
+
+
+def shortened(text: Any, width: int = _WIDTH) -> str:
+    text = one_line(text)
+    tail = (width - 1) // 2
+    return text if len(text) <= width else f"{text[: width - 1 - tail]}…{text[-tail:]}"
+
+
+def _tag(name: str) -> str:
+    """QIIME 2 also names a sequence by its MD5, so the two can be matched."""
+    return "#" + hashlib.md5(name.encode(errors="replace"), usedforsecurity=False).hexdigest()[:_TAG_DIGITS]
+
+
+def _lowest_name(by_rank: dict[str, Any]) -> str:
+    names = [(rank, name) for rank, name in by_rank.items() if isinstance(name, str) and not _VAGUE.search(name)]
+    if not names:
+        return ""
+    rank, name = names[-1]
+    is_epithet = rank == "Species" and name[:1].islower() and len(names) > 1
+    return f"{names[-2][1]} {name}" if is_epithet else name
+
+
+def _label(name: str, known_as: str) -> str:
+    if _LINEAGE.search(name) and (lowest := _lowest_name(split_lineage(name))):
+        return shortened(lowest)
+    if known_as and known_as not in name:
+        identifier = one_line(name) if len(name) <= _LONGEST_ID else _tag(name)
+        return f"{shortened(known_as, _WIDTH - len(identifier) - 3)} ({identifier})"
+    return one_line(name) if len(name) <= _WIDTH else f"{shortened(name, 25)} {_tag(name)}"
+
+
+def taxon_labels(taxa: Iterable[Any], taxonomy: pd.DataFrame | None = None) -> dict[Any, str]:
+    """The label that plots and the report give each taxon. No two are the same.
+
+    A lineage becomes its lowest informative name, and an ID gains that name from the `taxonomy`. A name that is
+    still too long loses its middle and gains the start of its MD5, as do labels that would coincide.
+    """
+    if taxonomy is not None and not isinstance(taxonomy, pd.DataFrame):
+        raise InputError(f"taxonomy must be a DataFrame such as data.taxonomy, not {type(taxonomy).__name__}.")
+    index = pd.Index(list(dict.fromkeys(taxa)), dtype=object, tupleize_cols=False)
+    ranked = None if taxonomy is None or index.empty else ranked_taxonomy(taxonomy, index)
+    rows = [] if ranked is None else ranked.filter(RANKS).to_dict("records")
+    known = [_lowest_name(row) for row in rows] or [""] * len(index)
+    labels = {taxon: _label(str(taxon), name) for taxon, name in zip(index, known, strict=True)}
+    uses = Counter(labels.values())
+    return {
+        taxon: label if uses[label] == 1 else f"{shortened(label, _WIDTH - _TAG_DIGITS - 2)} {_tag(str(taxon))}"
+        for taxon, label in labels.items()
+    }

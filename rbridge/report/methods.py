@@ -1,0 +1,131 @@
+"""A methods paragraph that describes what was done, with the works that it cites."""
+
+from rbridge import __version__
+from rbridge.coda.signature import Signature
+from rbridge.report.answer import counted, listed
+from rbridge.report.findings import Findings
+from rbridge.report.standings import methods_of
+from rbridge.screening.result import ScreenResult
+from rbridge.study.predictor import NO_TRANSFORM
+from rbridge.study.result import Study
+from rbridge.validation.report import DISAGREE
+
+_WORKS = {
+    "Benjamini and Hochberg 1995": "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical "
+    "and powerful approach to multiple testing. Journal of the Royal Statistical Society B 57, 289-300.",
+    "Brooks et al. 2017": "Brooks ME, Kristensen K, van Benthem KJ, et al. (2017). glmmTMB balances speed and "
+    "flexibility among packages for zero-inflated generalized linear mixed modeling. The R Journal 9, 378-400.",
+    "Dong et al. 2020": "Dong M, Li L, Chen M, Kusalik A, Xu W (2020). Predictive analysis methods for human "
+    "microbiome data with application to Parkinson's disease. PLoS ONE 15, e0237779.",
+    "Friedman et al. 2010": "Friedman J, Hastie T, Tibshirani R (2010). Regularization paths for generalized linear "
+    "models via coordinate descent. Journal of Statistical Software 33, 1-22.",
+    "Palarea-Albaladejo and Martín-Fernández 2015": "Palarea-Albaladejo J, Martín-Fernández JA (2015). zCompositions: "
+    "R package for multivariate imputation of left-censored data under a compositional approach. Chemometrics and "
+    "Intelligent Laboratory Systems 143, 85-96.",
+    "Rivera-Pinto et al. 2018": "Rivera-Pinto J, Egozcue JJ, Pawlowsky-Glahn V, et al. (2018). Balances: a new "
+    "perspective for microbiome analysis. mSystems 3, e00053-18.",
+    "Susin et al. 2020": "Susin A, Wang Y, Lê Cao K-A, Calle ML (2020). Variable selection in microbiome "
+    "compositional data analysis. NAR Genomics and Bioinformatics 2, lqaa029.",
+}
+_MODELS = {
+    "nb": "negative binomial (NB)",
+    "zinb": "zero-inflated negative binomial (ZINB)",
+    "tpnb": "two-part negative binomial (TPNB)",
+    "hurdle": "negative binomial hurdle",
+}
+_LEARNERS = {
+    "lasso": "the lasso (Friedman et al. 2010)",
+    "glm": "a generalised linear model",
+    "selbal": "selbal (Rivera-Pinto et al. 2018)",
+    "clr_lasso": "clr-lasso (Susin et al. 2020)",
+    "coda_lasso": "coda-lasso (Susin et al. 2020)",
+}
+_TRANSFORMS = {
+    "arcsine": "arcsine square-root proportions",
+    "binary": "presence and absence",
+    "clr": "centred log-ratios",
+}
+_ZEROS = {
+    "bayes": "Bayesian-multiplicative replacement (Palarea-Albaladejo and Martín-Fernández 2015)",
+    "one": "adding one to every count",
+}
+
+
+def _data(findings: Findings) -> str:
+    text = f"We analysed {counted(len(findings.samples), 'sample')} and {counted(findings.data.counts.shape[1])}"
+    reasons = findings.dropped.value_counts(["kind", "reason"], sort=False)
+    left_out = [f"{counted(count, kind)} ({reason})" for (kind, reason), count in reasons.items()]
+    return text + (f", after leaving out {listed(left_out)}." if left_out else ".")
+
+
+def _screen(hits: ScreenResult) -> str:
+    offset = "" if "offset(" in hits.covariates else ", with log sequencing depth as an offset"
+    adjusted = f", adjusted for {hits.covariates}" if hits.covariates else ""
+    source = "taken from the chi-square distribution"
+    if hits.permutations:
+        source = f"calibrated by {hits.calibration.removesuffix(', on the native engine')} (seed {hits.seed})"
+    correction = "the false discovery rate (Benjamini and Hochberg 1995)" if hits.q_method == "bh" else "Storey's q"
+    return (
+        f"Each taxon was tested for association with {hits.problem.outcome.name} by the likelihood ratio of "
+        f"{_MODELS[hits.model]} models (Dong et al. 2020; Brooks et al. 2017){offset}{adjusted}. P-values were "
+        f"{source}, and corrected for multiple testing by {correction}."
+    )
+
+
+def _signatures(signatures: list[Signature]) -> str:
+    def described(each: Signature) -> str:
+        adjusted = f", adjusted for {listed(each.model.covariate_names)}" if each.model.covariate_names else ""
+        return adjusted + (f", with zeros handled by {_ZEROS[each.model.zeros.method]}" * each.model.zeros.had_zeros)
+
+    alike: dict[str, list[str]] = {}
+    for each in signatures:
+        alike.setdefault(described(each), []).append(_LEARNERS[each.method])
+    return " ".join(f"Signatures were selected by {listed(names)}{how}." for how, names in alike.items())
+
+
+def _evaluation(study: Study) -> str:
+    def described(method: str, transform: str) -> str:
+        screen, _, learner = method.rpartition("+")
+        features = "" if transform == NO_TRANSFORM else f" on {_TRANSFORMS[transform]}"
+        passing = f" of the taxa that passed the {screen.upper()} screen (chi-square q < {settings['q_cutoff']:g})"
+        return _LEARNERS[learner] + features + passing * bool(screen)
+
+    settings, covariates = study.settings, study.models[study.baselines[1]].encoder.variables
+    first, *others = (described(study.models[key].method, study.models[key].transform) for key in methods_of(study))
+    inner = "leave-one-out" if settings["inner_cv"] == "loo" else f"up to {settings['inner_cv']}-fold"
+    sentences = [
+        f"Prediction of {study.outcome} was assessed on held-out samples ({study.design}; seed {settings['seed']}).",
+        f"The primary method was {first}" + (f"; the others were {'; '.join(others)}." if others else "."),
+        f"Screening, zero replacement and tuning ({inner} cross-validation) used only the training samples.",
+    ]
+    if covariates:
+        sentences.append(f"Every model had {listed(covariates)} unpenalised, and was compared with these alone.")
+    if settings["resamples"]:
+        sentences.append(
+            f"95% intervals are from {settings['resamples']:,} bootstrap resamples of the held-out predictions, "
+            "without refitting."
+        )
+    return " ".join(sentences)
+
+
+def _software(findings: Findings) -> str:
+    others = [f"{name} {version}" for name, version in findings.versions.items() if name != "rbridge"]
+    engines = {"native": "its native engines", "r": "R"}
+    used = listed(engines[name] for name in dict.fromkeys(result.backend for result in findings.analyses))
+    text = f"Models were fitted by rbridge {__version__} with {used}."
+    if len(verdicts := findings.agreement["verdict"]):
+        text += f" Some fits were repeated in R, and {(verdicts != DISAGREE).sum()} of {len(verdicts)} checks passed."
+    return f"{text} Software: {', '.join(others)}."
+
+
+def methods_paragraph(findings: Findings) -> tuple[str, list[str]]:
+    """The text, and its references."""
+    sentences = [_data(findings), *findings.remarks]
+    if findings.hits is not None:
+        sentences.append(_screen(findings.hits))
+    if findings.signatures:
+        sentences.append(_signatures(findings.signatures))
+    if findings.study is not None:
+        sentences.append(_evaluation(findings.study))
+    text = " ".join([*sentences, _software(findings)])
+    return text, [reference for citation, reference in _WORKS.items() if citation in text]
