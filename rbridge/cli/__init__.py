@@ -1,13 +1,15 @@
 """The `rbridge` command. Its modules import the analyses only when a command runs, so that --help is quick."""
 
+import logging
 import sys
 import warnings
 
 import typer
 
 from rbridge import __version__
-from rbridge.cli import crosscheck, demo, doctor, setup
-from rbridge.cli.console import say
+from rbridge.cli import crosscheck, demo, doctor, predict, run, screen, select, setup
+from rbridge.cli.command import as_command
+from rbridge.cli.console import in_flags, say, say_warning
 from rbridge.core.errors import RBridgeError
 
 _USER_ERROR = 2  # 1 means that a check ran and failed
@@ -18,10 +20,19 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for _command in (setup.setup, doctor.doctor, demo.demo, crosscheck.crosscheck):
-    app.command()(_command)
+for _command in (
+    run.run,
+    screen.screen,
+    select.select,
+    predict.predict,
+    crosscheck.crosscheck,
+    demo.demo,
+    setup.setup,
+    doctor.doctor,
+):
+    app.command()(as_command(_command))
 
 
 def _show_version(wanted: bool) -> None:
@@ -37,10 +48,20 @@ def _options(
     pass
 
 
+def _say_logged(entry: logging.LogRecord) -> bool:
+    say(in_flags(entry.getMessage()))
+    return False
+
+
 def main() -> None:
-    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    warnings.showwarning = lambda message, *_, **__: say_warning(message)
+    logging.getLogger("rbridge").addFilter(_say_logged)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="rbridge")
     except (RBridgeError, OSError) as error:
-        say(f"Error: {error}")
+        say(f"Error: {in_flags(str(error))}")
+        sys.exit(_USER_ERROR)
+    except MemoryError:
+        say("Error: The memory ran out. Raise --min-prevalence, or lower --jobs.")
         sys.exit(_USER_ERROR)

@@ -1,7 +1,48 @@
-"""Results go to standard output; everything else is said on standard error."""
+"""Results go to standard output. Everything else is said on standard error, naming flags rather than keywords."""
 
+import re
 import sys
+
+_FLAGS = {"n_jobs": "jobs", "inner_cv": "inner-cv"}
+_KEYWORDS = "samples|decimal|taxonomy|rank|backend|groups|zeros|permutations|covariates|checkpoint|seed|repeats|cv"
+_COMPOUNDS = "min_depth|min_prevalence|positive_class|reference_class|n_jobs|n_taxa|max_taxa|inner_cv"
+_PHRASES = {
+    'sheets={"table": ..., "metadata": ...}': "--table-sheet and --metadata-sheet",
+    "groups=False": "--groups none",
+    "in a Dataset's metadata or in covariates=": "in the METADATA file",
+    "Dataset.filter(min_depth=...)": "--min-depth",
+    "cv and repeats": "--cv and --repeats",
+    "use rb.glmnet": "use `rbridge run`",
+}
+_MENTION = re.compile(
+    r"(?<!\w)'[^']*'"  # the user's own text, which stays as it is
+    rf"|(?P<phrase>{'|'.join(map(re.escape, _PHRASES))})"
+    rf'|(?<![\w/-])(?P<keyword>{_KEYWORDS}|{_COMPOUNDS})=(?:"(?P<text>[^"]*)"|(?P<number>\d+))?'
+    rf"|(?<![\w/-])(?P<name>{_COMPOUNDS}|^(?:{_KEYWORDS})(?= (?:must|needs|splits|puts|holds) ))(?![\w/]|\.\w)"
+)
+
+warnings_given: list[str] = []
+
+
+def _as_flag(match: re.Match[str]) -> str:
+    if not (name := match["keyword"] or match["name"]):
+        return _PHRASES.get(match["phrase"], match[0])
+    flag, value = f"--{_FLAGS.get(name, name.replace('_', '-'))}", match["text"] or match["number"] or ""
+    return f"{flag} {value}" if value.isalnum() else f'{flag} "{value}"' if value else flag
+
+
+def in_flags(message: str) -> str:
+    """A message of the library's, as one who types commands needs it."""
+    return _MENTION.sub(_as_flag, message)
 
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def say_warning(message: object) -> None:
+    """Each line once, however many analyses raise it."""
+    for line in in_flags(str(message)).splitlines():
+        if line not in warnings_given:
+            warnings_given.append(line)
+            say(f"Warning: {line}")

@@ -1,18 +1,162 @@
-"""The arguments of every command that analyses a study."""
+"""The options that commands share, in groups: `as_command` makes an option of each field."""
 
+import os
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 
-Counts = Annotated[Path, typer.Argument(help="The table of abundances, in any format that rbridge reads.")]
-Metadata = Annotated[Path, typer.Argument(help="A table with a row for each sample.")]
-Outcome = Annotated[str, typer.Option(metavar="NAME", help="The metadata column to test or predict.")]
-Covariates = Annotated[str | None, typer.Option(metavar="FORMULA", help='Such as "age + sex + (1 | site)".')]
-MinDepth = Annotated[int, typer.Option(help="Leave out samples with fewer reads.")]
-MinPrevalence = Annotated[float, typer.Option(help="Then leave out taxa in a smaller share of the samples.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the output folder.")]
-Jobs = Annotated[int | None, typer.Option(help="Threads or R workers; by default one for each core.")]
+import rbridge as rb
+from rbridge.core.errors import check_choice, check_number
 
-MIN_DEPTH = 0
-MIN_PREVALENCE = 0.1
+SCREENS = ("nb", "zinb", "tpnb", "hurdle")
+SIGNATURES = ("selbal", "clr_lasso", "coda_lasso")
+
+Out = Annotated[Path, Option(metavar="DIR", help="Write the results to this folder.")]
+OptionalOut = Annotated[Path | None, Option(metavar="DIR", help="Write the results to this folder.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the earlier results in that folder.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="Seeds all that is random.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Threads or R workers; by default one for each core.")]
+Repeats = Annotated[int, Option(min=1, metavar="N", help="How many times the folds are drawn.")]
+Checkpoint = Annotated[
+    Path | None, Option(metavar="DIR", help="Keep finished work here. The same command then resumes from it.")
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster of this scheduler.")]
+
+
+def names_in(given: Iterable[str]) -> list[str]:
+    """The values of an option that may be repeated or hold commas."""
+    names = (name.strip().lower().replace("-", "_") for text in given for name in text.split(","))
+    return list(dict.fromkeys(names))
+
+
+def number_or_name(text: str) -> int | float | str:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text
+
+
+def on_cluster(scheduler: str | None) -> AbstractContextManager[Any]:
+    return nullcontext() if scheduler is None else rb.cluster(scheduler)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Files:
+    counts: Annotated[Path, Argument(help="The abundances, in any format that rbridge reads.")]
+    metadata: Annotated[Path | None, Argument(help="A row for each sample, unless COUNTS holds that too.")] = None
+    taxonomy: Annotated[Path | None, Option(metavar="FILE", help="Names the taxa, and serves --rank.")] = None
+    rank: Annotated[str | None, Option(metavar="NAME", help="Add taxa up to this rank, such as genus.")] = None
+    samples: Annotated[str, Option(metavar="SIDE", help="Whether samples are the table's rows or columns.")] = "auto"
+    decimal: Annotated[str | None, Option(metavar="MARK", help='"." or ",", if the numbers do not tell.')] = None
+    table_sheet: Annotated[str | None, Option(metavar="NAME", help="Of a workbook with several sheets.")] = None
+    metadata_sheet: Annotated[str | None, Option(metavar="NAME", help="The same, for the metadata.")] = None
+    taxonomy_sheet: Annotated[str | None, Option(metavar="NAME", help="The same, for the taxonomy.")] = None
+
+    def read(self, *, min_depth: int = 0, min_prevalence: float = 0) -> Any:
+        """A sheet that is named without a file of its own is in the table's workbook."""
+        sheets = {"table": self.table_sheet, "metadata": self.metadata_sheet, "taxonomy": self.taxonomy_sheet}
+        return rb.read(
+            self.counts,
+            self.metadata or (self.counts if self.metadata_sheet else None),
+            taxonomy=self.taxonomy or (self.counts if self.taxonomy_sheet else None),
+            samples=self.samples,
+            rank=self.rank,
+            decimal=self.decimal,
+            sheets={part: name for part, name in sheets.items() if name is not None},
+            min_depth=min_depth,
+            min_prevalence=min_prevalence,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    outcome: Annotated[str, Option(metavar="NAME", help="The metadata column to test or predict.")]
+    covariates: Annotated[str | None, Option(metavar="FORMULA", help='Such as "age + sex + (1 | site)".')] = None
+    positive_class: Annotated[
+        str | None, Option(metavar="CLASS", help="Of two classes, the cases. By default the second when sorted.")
+    ] = None
+    categorical: Annotated[bool, Option("--categorical", help="The outcome's numbers stand for classes.")] = False
+    groups: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The column of subjects, or of other samples that belong together. By default the formula's "
+            'subjects; "none" lets folds split those.',
+        ),
+    ] = None
+    min_depth: Annotated[int, Option(metavar="N", help="Leave out samples with fewer reads.")] = 0
+    min_prevalence: Annotated[
+        float, Option(metavar="SHARE", help="Then leave out taxa that a smaller share of the samples has.")
+    ] = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Screening:
+    model: Annotated[str, Option(metavar="NAME", help=f"Of the screen: {', '.join(SCREENS)}.")] = "tpnb"
+    permutations: Annotated[int, Option(metavar="N", help="To calibrate p-values; 0 leaves chi-square's.")] = 200
+    q_cutoff: Annotated[float, Option(metavar="Q", help="A taxon with a smaller q-value is a discovery.")] = 0.05
+
+    def __post_init__(self) -> None:
+        from rbridge.screening.api import check_permutations
+
+        check_choice("model", self.model, SCREENS)
+        check_permutations(self.permutations)
+        check_number("--q-cutoff", self.q_cutoff, 0, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selecting:
+    n_taxa: Annotated[
+        int | None, Option(min=2, metavar="N", help="A signature's size. By default cross-validation chooses.")
+    ] = None
+    criterion: Annotated[
+        str, Option(metavar="NAME", help="Of signatures of two classes: deviance, auc, rsq or tjur.")
+    ] = "deviance"
+    zeros: Annotated[str, Option(metavar="RULE", help="How log-ratios replace zeros: bayes or one.")] = "bayes"
+    prefilter: Annotated[
+        int | None,
+        Option(
+            min=0,
+            metavar="N",
+            help="selbal searches only the N taxa that clr-lasso keeps; 0 for all. By default 50 of over 1,000.",
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        check_choice("criterion", self.criterion, ("deviance", "auc", "rsq", "tjur"))
+        check_choice("zero replacement", self.zeros, ("bayes", "one"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine:
+    backend: Annotated[str | None, Option(metavar="NAME", help="native, r or auto (R where it is installed).")] = None
+    seed: Seed = 0
+    jobs: Jobs = None
+
+    def __post_init__(self) -> None:
+        from rbridge.core.threads import count_jobs
+
+        if self.backend is not None:
+            check_choice("backend", self.backend, ("native", "r", "auto"))
+        count_jobs(self.jobs)
+
+    def keywords(self, default: str | None = None) -> dict[str, Any]:
+        """For a fitting function. `default` is the backend where neither the flag nor RBRIDGE_BACKEND names one."""
+        backend = self.backend or os.environ.get("RBRIDGE_BACKEND") or default
+        return {"backend": backend, "seed": self.seed, "n_jobs": self.jobs, "progress": True}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    out: Out
+    overwrite: Overwrite = False
+    figures: Annotated[str, Option(metavar="FORMAT", help="Of the files in figures/: svg, pdf or png.")] = "svg"
+
+    def __post_init__(self) -> None:
+        check_choice("format of figures called", self.figures, ("svg", "pdf", "png"))

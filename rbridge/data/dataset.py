@@ -201,13 +201,13 @@ class Dataset:
         values, taxa = self.counts.to_numpy(), self.counts.columns
         return self._taking(*passing(values, self.depth, taxa, min_depth, min_prevalence, self.proportions))
 
-    def subset(self, samples: Any = None, taxa: Any = None) -> "Dataset":
+    def subset(self, samples: Any = None, taxa: Any = None, *, reason: str = "not in the subset") -> "Dataset":
         """Keep these samples and taxa: IDs, in the order wanted, or a mask such as `metadata["age"] > 60`."""
         rows = _positions(samples, self.counts.index, "samples")
         columns = _positions(taxa, self.counts.columns, "taxa")
         listed = [
-            dropped_rows("sample", self.counts.index.delete(rows), "not in the subset"),
-            dropped_rows("taxon", self.counts.columns.delete(columns), "not in the subset"),
+            dropped_rows("sample", self.counts.index.delete(rows), reason),
+            dropped_rows("taxon", self.counts.columns.delete(columns), reason),
         ]
         return self._taking(rows, columns, listed)
 

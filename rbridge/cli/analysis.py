@@ -1,0 +1,123 @@
+"""A study as the commands see it: read and checked once, then screened and searched on the same samples."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import rbridge as rb
+from rbridge.cli.console import say, say_warning
+from rbridge.cli.options import Files, Question, Screening, Selecting
+from rbridge.core.errors import InputError, name_some
+from rbridge.data.dataset import Dataset
+from rbridge.data.formula.syntax import deparse
+from rbridge.data.formula.terms import fixed_tree
+from rbridge.data.outcome import read_outcome
+from rbridge.screening.problem import outcome_column, parse_covariates, usable_samples
+from rbridge.study.cohort import Cohort, label_column, read_cohort
+from rbridge.study.splits import inner_folds
+
+_LARGEST_BALANCE = 20
+_MOST_TAXA_FOR_SELBAL, _PREFILTER = 1000, 50  # its search grows with the square of the taxa
+
+
+class Analysis:
+    """`remarks` gathers what was settled for the user, to be said now and in the report.
+
+    With `ratios`, a sample needs reads in the taxa that pass the filter.
+    """
+
+    def __init__(self, files: Files, question: Question, *, ratios: bool) -> None:
+        self.question = question
+        self.remarks: list[str] = []
+        self.data: Dataset = files.read(min_depth=question.min_depth, min_prevalence=question.min_prevalence)
+        if self.data.metadata.columns.empty:
+            raise InputError(f"{files.counts} holds no metadata. Name a METADATA file after it.")
+        self.groups: Any = False if question.groups == "none" else question.groups
+        self.classes = {"categorical": question.categorical or None, "positive_class": question.positive_class}
+        needed = [outcome_column(self.data, question.outcome)]
+        self.formula = parse_covariates(question.covariates, self.data.metadata, question.outcome)
+        needed += [self.data.metadata[name] for name in self.formula.variables]
+        needed += [label_column(self.data, self.groups, "--groups")] if self.groups else []
+        for reason, rows in usable_samples(self.data, needed)[1].groupby("reason", sort=False):
+            self._leave_out(pd.Index(rows["name"]), reason)
+        if ratios and (empty := ~self.data.counts.any(axis=1)).any():
+            self._leave_out(self.data.counts.index[empty], "no reads in the taxa that pass the filter")
+        self.outcome = read_outcome(self.data.metadata[question.outcome], self.data.counts.index, **self.classes)
+        if files.rank:
+            self.remarks.append(f"Taxa were analysed at the rank of {files.rank.lower()}.")
+
+    def _leave_out(self, samples: pd.Index, reason: str) -> None:
+        say_warning(f"Samples were left out ({reason}): {name_some(samples)}.")
+        self.data = self.data.subset(~self.data.counts.index.isin(samples), reason=reason)
+
+    def remark(self, sentence: str) -> None:
+        if sentence not in self.remarks:
+            self.remarks.append(sentence)
+            say(f"Note: {sentence}")
+
+    def announce(self) -> None:
+        classes = self.outcome.classes
+        kind = f"classes {name_some(classes)}" if classes else "a number"
+        kind = f"{str(classes[1])!r} against {str(classes[0])!r}" if len(classes) == 2 else kind
+        say(f"{self.data}\n  outcome: {self.outcome.name}, {kind}")
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        return read_cohort(self.data, self.question.outcome, self.question.covariates, self.groups, **self.classes)[0]
+
+    def possible_folds(self, wanted: int, seed: int) -> int:
+        """Fewer where a class or the groups are too few. With none possible, the fit says why."""
+        folds = inner_folds(self.cohort, wanted, seed)
+        return wanted if folds is None else int(folds.max()) + 1
+
+    def screen_options(self) -> dict[str, Any]:
+        """Samples of one group are not independent, so the screen's formula must know of `--groups`."""
+        covariates = self.question.covariates
+        if self.groups and self.groups not in self.formula.variables:
+            name = self.groups if self.groups.isidentifier() else f"`{self.groups}`"
+            covariates = " + ".join(filter(None, [covariates, f"(1 | {name})"]))
+            self.remark(f"The per-taxon models have a random intercept for {self.groups}.")
+        return {"covariates": covariates, **self.classes}
+
+    def screen(self, screening: Screening, running: dict[str, Any]) -> Any:
+        options = self.screen_options() | {"model": screening.model, "permutations": screening.permutations}
+        say(f"Screening {self.data.counts.shape[1]:,} taxa")
+        return rb.screen(self.data, self.question.outcome, **options, **running)
+
+    def signature_options(self) -> dict[str, Any]:
+        """Signatures have no random effects. As in `evaluate`, sites become fixed terms and subjects stay together."""
+        subjects, fixed = self.cohort.subject_factors(), fixed_tree(self.formula.right)
+        terms = [deparse(fixed)] if fixed is not None and self.formula.fixed.terms else []
+        for term in self.formula.random:
+            if term.group_name not in subjects:
+                terms.append(":".join(f"factor({deparse(node)})" for node in term.group))
+                self.remark(f"Signatures take {term.group_name} as a fixed factor.")
+        return {
+            "covariates": " + ".join(terms) or None,
+            "family": "binomial" if self.outcome.classes else "gaussian",
+            "positive_class": self.question.positive_class,
+        }
+
+    def method_options(self, method: str, selecting: Selecting) -> dict[str, Any]:
+        """Those that a signature function and `evaluate` both take."""
+        n_taxa, kept = self.data.counts.shape[1], selecting.prefilter
+        if selecting.n_taxa is not None and selecting.n_taxa > n_taxa:
+            raise InputError(f"--n-taxa is {selecting.n_taxa}, but only {n_taxa:,} taxa pass the filter.")
+        options: dict[str, Any] = {"n_taxa": selecting.n_taxa}
+        options["criterion"] = selecting.criterion if self.outcome.classes else "mse"
+        if method == "selbal":
+            options["max_taxa"] = max(_LARGEST_BALANCE, selecting.n_taxa or 0)
+            kept = _PREFILTER * (n_taxa > _MOST_TAXA_FOR_SELBAL) if kept is None else kept
+            if 0 < kept < n_taxa:
+                options |= {"prefilter": "clr_lasso", "prefilter_taxa": max(kept, 2)}
+                self.remark(f"selbal searched only the {max(kept, 2)} taxa that clr-lasso kept in each training set.")
+        return options
+
+    def signature(self, method: str, selecting: Selecting, **fitting: Any) -> Any:
+        options = self.signature_options() | self.method_options(method, selecting) | fitting
+        groups: np.ndarray | None = self.cohort.units()
+        say(f"Selecting taxa with {method}")
+        fit = rb.selbal_cv if method == "selbal" else getattr(rb, method)
+        return fit(self.data, self.question.outcome, zeros=selecting.zeros, **{"groups": groups} | options)

@@ -1,0 +1,130 @@
+"""`rbridge run`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import rbridge as rb
+from rbridge.cli import options
+from rbridge.cli.console import say, say_warning
+from rbridge.cli.record import Record
+from rbridge.core.errors import RBridgeError
+
+if TYPE_CHECKING:
+    from rbridge.cli.analysis import Analysis
+
+_FOLDS = 10
+_TAXA_REDONE_IN_R = 10
+
+
+def _default_methods(analysis: "Analysis", model: str) -> list[str]:
+    methods = ["lasso", *([f"{model}+lasso"] if analysis.data.has_counts else [])]
+    if (n_classes := len(analysis.outcome.classes)) > 2:
+        analysis.remark(f"selbal, clr-lasso and coda-lasso were skipped: they take two classes, not {n_classes}.")
+        return methods
+    return [*methods, *options.SIGNATURES]
+
+
+def _redo_in_r(analysis: "Analysis", hits: Any, jobs: int | None) -> list[Any]:
+    """The taxa that the report names first are those most worth checking."""
+    strongest = hits.table[hits.table["statistic"].notna()].nsmallest(_TAXA_REDONE_IN_R, "p_value").index
+    if strongest.empty:
+        return []
+    say(f"Refitting the {len(strongest)} strongest taxa in R")
+    fitting = analysis.screen_options() | {"model": hits.model, "permutations": 0, "n_jobs": jobs, "progress": True}
+    try:
+        return [rb.crosscheck(rb.screen, analysis.data.subset(taxa=strongest), analysis.question.outcome, **fitting)]
+    except RBridgeError as error:
+        say_warning(f"The screen could not be redone in R. {error}")
+        return []
+
+
+def run(
+    question: options.Question,
+    output: options.Output,
+    files: options.Files,
+    screening: options.Screening,
+    selecting: options.Selecting,
+    engine: options.Engine,
+    record: Record,
+    method: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="lasso, glm, either after a screen (zinb+lasso), selbal, clr_lasso, coda_lasso or dong; repeat for "
+            "several. The first gives the answer. By default: lasso, tpnb+lasso and the three signatures.",
+        ),
+    ] = None,
+    transform: Annotated[
+        list[str] | None, Option(metavar="NAME", help="For lasso and glm: arcsine (the default), binary or clr.")
+    ] = None,
+    cv: Annotated[
+        str | None,
+        Option(
+            metavar="FOLDS",
+            help=f"A number of folds ({_FOLDS}), loo, a share to hold out, or a column of fold labels, such as site.",
+        ),
+    ] = None,
+    repeats: options.Repeats = 1,
+    inner_cv: Annotated[int, Option(min=2, metavar="N", help="The folds that tune a model in training.")] = 5,
+    crosscheck: Annotated[
+        bool | None,
+        Option(help="Redo some fits in R. By default, if R is installed and no backend is named.", show_default=False),
+    ] = None,
+    checkpoint: options.Checkpoint = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Evaluate, screen, select and write a report.
+
+    Shows how well the microbiome predicts the outcome of held-out samples, beyond the covariates, and by which
+    taxa. The backend is native unless you name another.
+
+    \b
+    rbridge run counts.csv metadata.csv --outcome status --covariates "age + sex" --out results
+    rbridge run table.qza metadata.tsv --taxonomy taxonomy.qza --rank genus --outcome diet --groups mouse --out results
+    rbridge run counts.csv metadata.csv --outcome status --method dong --cv loo --checkpoint folds --out results
+    """
+    from rbridge.cli.analysis import Analysis
+    from rbridge.cli.publish import Publisher
+    from rbridge.glmm import r_batch
+    from rbridge.r.backend import choose_backend
+    from rbridge.study.splits import inner_folds
+
+    publisher, analysis = Publisher(output, record), Analysis(files, question, ratios=True)
+    folds = analysis.possible_folds(_FOLDS, engine.seed) if cv is None else options.number_or_name(cv)
+    analysis.announce()
+    if analysis.data.has_counts:
+        choose_backend(engine.backend, r_batch.SCRIPT, default="native")
+    else:
+        analysis.remark("The per-taxon screen was skipped: it models read counts, and the table holds fractions.")
+    methods = options.names_in(method) if method else _default_methods(analysis, screening.model)
+    selectors = [name for name in methods if name in options.SIGNATURES]
+    with options.on_cluster(scheduler):
+        say(f"Evaluating {', '.join(methods)}")
+        study = rb.evaluate(
+            analysis.data,
+            question.outcome,
+            covariates=question.covariates,
+            methods=methods,
+            transform=options.names_in(transform or ["arcsine"]),
+            cv=folds,
+            repeats=repeats,
+            groups=analysis.groups,
+            inner_cv=inner_cv,
+            q_cutoff=screening.q_cutoff,
+            zeros=selecting.zeros,
+            options={name: analysis.method_options(name, selecting) for name in selectors},
+            crosscheck=crosscheck,
+            checkpoint=checkpoint,
+            **analysis.classes,
+            **engine.keywords(),
+        )
+        results, fitting = [study], engine.keywords() | {"backend": study.backend}
+        if analysis.data.has_counts:
+            results.append(hits := analysis.screen(screening, fitting))
+            results += [] if study.agreement is None else _redo_in_r(analysis, hits, engine.jobs)
+    # On the evaluation's own inner folds, these are the signatures of its saved models.
+    if (tuning := inner_folds(analysis.cohort, inner_cv, engine.seed)) is not None:
+        fitting |= {"folds": tuning, "repeats": 1, "groups": None}
+        results += [analysis.signature(name, selecting, **fitting) for name in selectors]
+    publisher.publish(analysis.data, results, remarks=analysis.remarks, q=screening.q_cutoff)
