@@ -56,7 +56,7 @@ def test_the_authors_files_equal_the_text_versions(name, file, folder):
     (folder / f"{file}.rda").write_bytes(shared_path(f"data/published/{file}.rda").read_bytes())
     data, (counts, metadata) = getattr(rb.datasets, name)(), study(name)
     assert list(data.counts.columns) == list(counts.columns)
-    np.testing.assert_allclose(data.counts, counts, rtol=1e-13)
+    np.testing.assert_allclose(data.counts, counts, rtol=0, atol=1e-15)
     assert data.metadata.to_dict("list") == metadata.to_dict("list")
     assert data.has_counts == (name != "hfhs")
     if name == "hfhs":

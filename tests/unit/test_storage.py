@@ -89,7 +89,7 @@ MODELS = {
         lambda: rb.glmnet(logs(ROWS).to_numpy(), ROWS["t0"], family="poisson", n_lambdas=6, offset=ROWS["score"]),
         lambda model, rows: model.predict(logs(rows).to_numpy(), [30.0, 2.0], offset=rows["score"]),
     ),
-    "cross-validated-path": path(rb.cv_glmnet, "status", folds=3),
+    "cross-validated-path": path(rb.cv_glmnet, "depth", folds=5, lambda_min_ratio=0.1),
     "mixed-model": (
         lambda: rb.glmmtmb(
             "t1 ~ status + ns(age, 2) + offset(log(depth)) + (1 | site)", ROWS, family="nbinom2", ziformula="~ sex"

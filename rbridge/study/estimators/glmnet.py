@@ -1,5 +1,6 @@
 """glmnet as estimators, at a fixed λ or a cross-validated one."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -42,48 +43,29 @@ def _features(table: Table, encoder: CovariateEncoder | None, design: np.ndarray
     return pd.DataFrame(np.hstack([design, table.values]), table.samples, names, copy=False)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class GlmnetEstimator(Supervised):
     __metadata_request__fit: ClassVar = {"groups": True}
     _takes_abundances = False
     _takes_sparse = True
     _usual_folds = 10
 
-    def __init__(
-        self,
-        *,
-        lam: float | None = None,
-        alpha: float = 1.0,
-        covariates: Any = None,
-        penalty_factor: Any = None,
-        measure: str | None = None,
-        rule: str = "best",
-        folds: Any = None,
-        seed: int = 0,
-        n_lambdas: int = 100,
-        lambda_min_ratio: float | None = None,
-        standardize: bool = True,
-        intercept: bool = True,
-        thresh: float = 1e-7,
-        maxit: int = 100_000,
-        backend: str | None = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.lam = lam
-        self.alpha = alpha
-        self.covariates = covariates
-        self.penalty_factor = penalty_factor
-        self.measure = measure
-        self.rule = rule
-        self.folds = folds
-        self.seed = seed
-        self.n_lambdas = n_lambdas
-        self.lambda_min_ratio = lambda_min_ratio
-        self.standardize = standardize
-        self.intercept = intercept
-        self.thresh = thresh
-        self.maxit = maxit
-        self.backend = backend
-        self.n_jobs = n_jobs
+    lam: float | None = None
+    alpha: float = 1.0
+    covariates: Any = None
+    penalty_factor: Any = None
+    measure: str | None = None
+    rule: str = "best"
+    folds: Any = None
+    seed: int = 0
+    n_lambdas: int = 100
+    lambda_min_ratio: float | None = None
+    standardize: bool = True
+    intercept: bool = True
+    thresh: float = 1e-7
+    maxit: int = 100_000
+    backend: str | None = None
+    n_jobs: int | None = 1
 
     def fit(self, X: Any, y: Any, groups: Any = None, weights: Any = None) -> Self:
         """The inner cross-validation never splits `groups`, such as subjects. `weights` are glmnet's."""

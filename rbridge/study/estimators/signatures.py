@@ -1,5 +1,6 @@
 """selbal, clr-lasso and coda-lasso as estimators."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from rbridge.study.estimators.base import Table, covariate_formula, with_gaps
 from rbridge.study.estimators.supervised import Classifier, Regressor, Supervised
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SignatureEstimator(Supervised):
     """The options have the names of the function's own, and reach it unchanged."""
 
@@ -24,6 +26,17 @@ class SignatureEstimator(Supervised):
     _sees_only_ratios = True
     _least_taxa = 2
     _usual_folds = 5
+
+    n_taxa: int | None = None
+    covariates: Any = None
+    criterion: str | None = None
+    zeros: str = "bayes"
+    rule: str = "1se"
+    folds: Any = None
+    repeats: int = 1
+    seed: int = 0
+    backend: str | None = None
+    n_jobs: int | None = 1
 
     def _fit_signature(self, counts: Any, y: Any, resampling: dict[str, Any], **options: Any) -> Signature:
         raise NotImplementedError
@@ -64,39 +77,13 @@ class SignatureEstimator(Supervised):
         return self.model_.weights
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Selbal(SignatureEstimator):
     _script = SELBAL
 
-    def __init__(
-        self,
-        *,
-        n_taxa: int | None = None,
-        max_taxa: int = 20,
-        covariates: Any = None,
-        criterion: str | None = None,
-        zeros: str = "bayes",
-        prefilter: str | None = None,
-        prefilter_taxa: int = 50,
-        rule: str = "1se",
-        folds: Any = None,
-        repeats: int = 1,
-        seed: int = 0,
-        backend: str | None = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.n_taxa = n_taxa
-        self.max_taxa = max_taxa
-        self.covariates = covariates
-        self.criterion = criterion
-        self.zeros = zeros
-        self.prefilter = prefilter
-        self.prefilter_taxa = prefilter_taxa
-        self.rule = rule
-        self.folds = folds
-        self.repeats = repeats
-        self.seed = seed
-        self.backend = backend
-        self.n_jobs = n_jobs
+    max_taxa: int = 20
+    prefilter: str | None = None
+    prefilter_taxa: int = 50
 
     def _fit_signature(self, counts: Any, y: Any, resampling: dict[str, Any], **options: Any) -> Signature:
         if options.pop("n_taxa") is None:
@@ -106,40 +93,14 @@ class _Selbal(SignatureEstimator):
         return selbal(counts, y, **options)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _CodaLasso(SignatureEstimator):
     _script = ZERO_SUM
     _function = staticmethod(coda_lasso)
 
-    def __init__(
-        self,
-        *,
-        n_taxa: int | None = None,
-        lam: float | None = None,
-        alpha: float = 1.0,
-        covariates: Any = None,
-        refit: bool = True,
-        criterion: str | None = None,
-        zeros: str = "bayes",
-        rule: str = "1se",
-        folds: Any = None,
-        repeats: int = 1,
-        seed: int = 0,
-        backend: str | None = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.n_taxa = n_taxa
-        self.lam = lam
-        self.alpha = alpha
-        self.covariates = covariates
-        self.refit = refit
-        self.criterion = criterion
-        self.zeros = zeros
-        self.rule = rule
-        self.folds = folds
-        self.repeats = repeats
-        self.seed = seed
-        self.backend = backend
-        self.n_jobs = n_jobs
+    lam: float | None = None
+    alpha: float = 1.0
+    refit: bool = True
 
     def _fit_signature(self, counts: Any, y: Any, resampling: dict[str, Any], **options: Any) -> Signature:
         del options["refit"]
@@ -147,31 +108,11 @@ class _CodaLasso(SignatureEstimator):
         return self._function(counts, y, **options, **({} if sized else resampling))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _ClrLasso(_CodaLasso):
     _function = staticmethod(clr_lasso)
 
-    def __init__(
-        self,
-        *,
-        n_taxa: int | None = None,
-        lam: float | None = None,
-        alpha: float = 1.0,
-        standardize: bool = True,
-        covariates: Any = None,
-        refit: bool = True,
-        criterion: str | None = None,
-        zeros: str = "bayes",
-        rule: str = "1se",
-        folds: Any = None,
-        repeats: int = 1,
-        seed: int = 0,
-        backend: str | None = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        super().__init__(n_taxa=n_taxa, lam=lam, alpha=alpha, covariates=covariates, refit=refit)
-        self.standardize, self.criterion, self.zeros = standardize, criterion, zeros
-        self.rule, self.folds, self.repeats, self.seed = rule, folds, repeats, seed
-        self.backend, self.n_jobs = backend, n_jobs
+    standardize: bool = True
 
 
 class SelbalClassifier(Classifier, _Selbal):

@@ -1,5 +1,6 @@
 """The arcsine-root, binary and clr transforms, and the screen, as steps of a pipeline."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -116,6 +117,7 @@ class TaxonTransformer(TransformerMixin, TableEstimator):
         return pd.concat([table.others[others], taxa], axis=1)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ArcsineTransformer(TaxonTransformer):
     """arcsin √(count / depth).
 
@@ -128,21 +130,21 @@ class ArcsineTransformer(TaxonTransformer):
     output = "arcsine"
     _least_samples = 1
 
-    def __init__(self, *, depth: str | None = None, covariates: Any = None) -> None:
-        self.depth = depth
-        self.covariates = covariates
+    depth: str | None = None
+    covariates: Any = None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class BinaryTransformer(TaxonTransformer):
     """1 where a taxon is present, and 0 where it is not. The columns in `covariates` pass through."""
 
     output = "binary"
     _least_samples = 1
 
-    def __init__(self, *, covariates: Any = None) -> None:
-        self.covariates = covariates
+    covariates: Any = None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ClrTransformer(TaxonTransformer):
     """Centred log-ratios, with a rule for zeros that is frozen at `fit`.
 
@@ -154,11 +156,11 @@ class ClrTransformer(TaxonTransformer):
     output = "clr"
     _least_taxa = 2
 
-    def __init__(self, *, zeros: str = "bayes", covariates: Any = None) -> None:
-        self.zeros = zeros
-        self.covariates = covariates
+    zeros: str = "bayes"
+    covariates: Any = None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ScreenSelector(TaxonTransformer):
     """Keep the taxa that `rb.screen` finds. If there is none, one column of zeros lets later steps go on.
 
@@ -178,34 +180,18 @@ class ScreenSelector(TaxonTransformer):
         n_jobs: Threads or R workers.
     """
 
-    def __init__(
-        self,
-        *,
-        model: str = "tpnb",
-        q_cutoff: float = 0.05,
-        output: str = "counts",
-        covariates: Any = None,
-        depth: str | None = None,
-        zeros: str = "bayes",
-        max_zeros: float = MAX_ZEROS,
-        categorical: bool | None = None,
-        permutations: int = 0,
-        seed: int = 0,
-        backend: str | None = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.model = model
-        self.q_cutoff = q_cutoff
-        self.output = output
-        self.covariates = covariates
-        self.depth = depth
-        self.zeros = zeros
-        self.max_zeros = max_zeros
-        self.categorical = categorical
-        self.permutations = permutations
-        self.seed = seed
-        self.backend = backend
-        self.n_jobs = n_jobs
+    model: str = "tpnb"
+    q_cutoff: float = 0.05
+    output: str = "counts"
+    covariates: Any = None
+    depth: str | None = None
+    zeros: str = "bayes"
+    max_zeros: float = MAX_ZEROS
+    categorical: bool | None = None
+    permutations: int = 0
+    seed: int = 0
+    backend: str | None = None
+    n_jobs: int | None = 1
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.core.display import Outline, Shown
 from rbridge.core.errors import InputError
 from rbridge.core.result import Result, warn
 from rbridge.data.formula import parse_formula
@@ -13,7 +14,6 @@ from rbridge.data.formula.terms import RandomTerm
 from rbridge.data.formula.values import Factor
 from rbridge.glmm.batch import Status
 from rbridge.glmm.families import FAMILIES, INVERSE_LINKS
-from rbridge.glmm.prediction import predict
 from rbridge.glmm.problem import CONDITIONAL, DISPERSION, ZERO, Effects, Part, Problem, Solution, split_coefficients
 from rbridge.glmm.random_terms import Block
 from rbridge.glmm.result import GlmmFit
@@ -28,43 +28,33 @@ _STATUSES = {status.name.lower(): status for status in Status}
 class SavedMixedModel(Result):
     """What predicts of a GlmmFit: its formulas, coefficients and the modes of its random effects."""
 
-    problem: Problem  # without samples
-    solution: Solution  # whose only parameters are the coefficients
+    fit: GlmmFit  # without samples, and with the coefficients as its only parameters
 
     @property
     def loglik(self) -> float:
-        return self.solution.loglik
+        return self.fit.loglik
 
     @property
     def status(self) -> str:
-        return self.solution.status.name.lower()
+        return self.fit.status
 
     @property
     def coefficients(self) -> pd.DataFrame:
         """The `estimate` for each part and term."""
-        labels = [(name, term) for name, part in self.problem.parts.items() for term in part.names]
+        labels = [(name, term) for name, part in self.fit.problem.parts.items() for term in part.names]
         index = pd.MultiIndex.from_tuples(labels, names=["part", "term"])
-        return pd.DataFrame({"estimate": self.solution.parameters}, index)
+        return pd.DataFrame({"estimate": self.fit.solution.parameters}, index)
 
-    def predict(
-        self,
-        new_frame: pd.DataFrame | None = None,
-        *,
-        type: str = "response",
-        random_effects: bool = True,
-        allow_new_levels: bool = False,
-        offset: Any = None,
-    ) -> pd.Series:
-        """As `GlmmFit.predict`, for the rows of `new_frame`."""
+    def predict(self, new_frame: pd.DataFrame | None = None, **options: Any) -> pd.Series:
+        """As `GlmmFit.predict`, with its options, for the rows of `new_frame`."""
         if new_frame is None:
             raise InputError("A saved model holds no training samples. Pass the rows to predict.")
-        options = {"random_effects": bool(random_effects), "allow_new_levels": allow_new_levels}
-        return predict(self.problem, self.solution, new_frame, type=type, offset=offset, **options)
+        return self.fit.predict(new_frame, **options)
 
-    def summary(self) -> str:
-        lines = [f"Saved mixed model: {self.problem.family.name} ({self.problem.link} link), status {self.status}"]
-        lines += [f"  {name + ':':<13}{part.formula}" for name, part in self.problem.parts.items()]
-        return "\n".join([*lines, self.coefficients.to_string(float_format="{:.4g}".format)])
+    def _outline(self) -> Outline:
+        lines: Outline = [f"Saved mixed model: {self.fit.family} ({self.fit.link} link), status {self.status}"]
+        lines += [f"  {name + ':':<13}{part.formula}" for name, part in self.fit.problem.parts.items()]
+        return [*lines, Shown(self.coefficients)]
 
 
 def _write_effects(block: Block, effects: Effects, n_samples: int) -> Json:
@@ -80,7 +70,8 @@ def _write_effects(block: Block, effects: Effects, n_samples: int) -> Json:
     }
 
 
-def write_mixed(fit: GlmmFit | SavedMixedModel) -> Json:
+def write_mixed(model: GlmmFit | SavedMixedModel) -> Json:
+    fit = model.fit if isinstance(model, SavedMixedModel) else model
     problem, solution = fit.problem, fit.solution
     coefficients = split_coefficients(problem, solution.parameters)
     return parts.write_origin(fit) | {
@@ -147,4 +138,5 @@ def read_mixed(record: Record) -> SavedMixedModel:
         status=_STATUSES[record.text("status", _STATUSES)],
         reason="",
     )
-    return SavedMixedModel(**parts.read_origin(record), problem=problem, solution=solution)
+    origin = parts.read_origin(record)
+    return SavedMixedModel(**origin, fit=GlmmFit(**origin, problem=problem, solution=solution, dropped=problem.samples))

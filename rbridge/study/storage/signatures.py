@@ -7,6 +7,7 @@ import pandas as pd
 
 from rbridge.coda.model import SignatureModel
 from rbridge.coda.signature import Signature
+from rbridge.core.display import Outline, Shown
 from rbridge.data.formula import Encoder
 from rbridge.study.storage import parts
 from rbridge.study.storage.values import Json, Record, write_labels, write_numbers
@@ -16,10 +17,10 @@ from rbridge.study.storage.values import Json, Record, write_labels, write_numbe
 class SavedSignature(Signature):
     """A Signature without its training scores, its cross-validation or its path."""
 
-    def summary(self) -> str:
+    def _outline(self) -> Outline:
         target = f"binomial, positive class {self.positive_class!r}" if self.model.classes else "gaussian"
-        table = self.table.to_string(float_format="{:.4g}".format) if self.taxa else "No taxon was selected."
-        return f"Saved {self.method} signature of {self.outcome} ({target})\n{table}"
+        table = Shown(self.table) if self.taxa else "No taxon was selected."
+        return [f"Saved {self.method} signature of {self.outcome} ({target})", table]
 
 
 def write_score(model: SignatureModel) -> Json:
