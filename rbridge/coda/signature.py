@@ -10,6 +10,7 @@ import pandas as pd
 from rbridge.coda.model import SignatureModel, linear_predictor, response
 from rbridge.coda.problem import dropped_table
 from rbridge.coda.resampling import CrossValidation
+from rbridge.core.display import Outline, Shown
 from rbridge.core.errors import InputError, check_choice
 from rbridge.core.result import Result
 from rbridge.data.transforms import balance
@@ -144,9 +145,9 @@ class Signature(Result):
             values = links if type == "link" else response(links, bool(model.classes))
         return pd.Series(values, scores.index, name=self.outcome)
 
-    def summary(self) -> str:
+    def _outline(self) -> Outline:
         target = f"binomial, positive class {self.positive_class!r}" if self.model.classes else "gaussian"
-        lines = [
+        lines: Outline = [
             f"{self.method} signature of {self.outcome} ({target}), {self.backend} backend",
             f"{len(self.taxa)} of {len(self.model.columns):,} taxa, {len(self.scores):,} samples; "
             f"explained deviance {self.explained_deviance:.2%} on the training samples",
@@ -159,8 +160,8 @@ class Signature(Result):
             lines.append(self.cv.summary())
         if self.ties:
             lines.append(f"{self.ties:,} other candidates tied with those that were chosen")
-        lines.append(self.table.to_string(float_format="{:.4g}".format) if self.taxa else "No taxon was selected.")
-        return "\n".join(lines)
+        lines.append(Shown(self.table) if self.taxa else "No taxon was selected.")
+        return lines
 
 
 def compare_signatures(*signatures: Signature, **named: Signature) -> pd.DataFrame:

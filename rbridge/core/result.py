@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from sys import _getframe
 
+from rbridge.core.display import Displayed
 from rbridge.core.errors import RBridgeWarning
 
 _PACKAGE_FOLDER = str(Path(__file__).parents[1])
@@ -17,18 +18,12 @@ _gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result:
-    """Subclasses repeat this decorator and implement `summary`."""
+class Result(Displayed):
+    """Subclasses repeat this decorator and implement `_outline`."""
 
     backend: str
     versions: dict[str, str]
     warnings: tuple[str, ...] = ()
-
-    def summary(self) -> str:
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return self.summary()
 
 
 @cache

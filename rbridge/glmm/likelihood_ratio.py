@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rbridge.core.display import Outline
 from rbridge.core.errors import InputError, name_some
 from rbridge.core.result import Result, warn
 from rbridge.data.formula import independent_columns
@@ -22,12 +23,13 @@ class LikelihoodRatioTest(Result):
     loglik_full: float
     on_boundary: bool  # the null puts a parameter at its limit, so the p-value is conservative
 
-    def summary(self) -> str:
-        caution = "\nThe null model lies at a limit of the full one, so the p-value is conservative."
-        return (
+    def _outline(self) -> Outline:
+        caution = "The null model lies at a limit of the full one, so the p-value is conservative."
+        test = (
             f"Likelihood-ratio test: statistic {self.statistic:.4f} on {self.df} df, p = {self.p_value:.4g} "
             f"(log-likelihood {self.loglik_null:.3f} against {self.loglik_full:.3f})"
-        ) + caution * self.on_boundary
+        )
+        return [test, caution] if self.on_boundary else [test]
 
 
 def _observations(problem: Problem) -> np.ndarray:

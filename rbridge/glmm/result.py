@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.core.display import Outline, Shown
 from rbridge.core.errors import InputError, check_number, name_some
 from rbridge.core.result import Result
 from rbridge.glmm.families import natural_dispersion, natural_shapes
@@ -200,9 +201,9 @@ class GlmmFit(Result):
             offset=offset,
         )
 
-    def summary(self) -> str:
+    def _outline(self) -> Outline:
         method = "REML" if self.problem.reml else "ML"
-        lines = [f"Mixed model: {self.family} ({self.link} link), by {method} on the {self.backend} backend"]
+        lines: Outline = [f"Mixed model: {self.family} ({self.link} link), by {method} on the {self.backend} backend"]
         lines += [
             f"  {name + ':':<13}{part.formula}"
             for name, part in self.problem.parts.items()
@@ -219,21 +220,20 @@ class GlmmFit(Result):
         scales = ({"dispersion": self.dispersion} if has_dispersion else {}) | self.family_parameters
         if scales:
             lines.append("Family: " + ", ".join(f"{name} {value:.4g}" for name, value in scales.items()))
-        number = "{:.4g}".format
         if any(part.blocks for part in self.problem.parts.values()):
             lines += [
                 "",
                 "Random effects",
-                self.variance_components.to_string(float_format=number, max_rows=30),
+                Shown(self.variance_components, max_rows=30),
             ]
         for (_, group), table in self.random_correlations.items():
             if 1 < len(table) <= 6 and np.tril(table, -1).any():
-                lines += ["", f"Correlations within {group}", table.to_string(float_format="{:.2f}".format)]
+                lines += ["", f"Correlations within {group}", Shown(table, float_format="{:.2f}".format)]
         table = self.coefficients
         table = table if table["unbounded"].any() else table.drop(columns="unbounded")
         for part in table.index.unique("part"):
-            lines += ["", _HEADINGS[part], table.loc[part].rename_axis(None).to_string(float_format=number)]
-        return "\n".join([*lines, *(f"Warning from R: {text}" for text in self.warnings)])
+            lines += ["", _HEADINGS[part], Shown(table.loc[part].rename_axis(None))]
+        return [*lines, *(f"Warning from R: {text}" for text in self.warnings)]
 
     def _blocks(self) -> Iterator[tuple[str, Block, Effects]]:
         for name, part in self.problem.parts.items():

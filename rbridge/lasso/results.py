@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from rbridge.core.display import Outline, Shown
 from rbridge.core.errors import InputError, check_choice, name_some
 from rbridge.core.result import Result
 from rbridge.lasso.families import likeliest_classes, means
@@ -149,18 +150,16 @@ class GlmnetPath(Result):
         samples, features = self.problem.x.shape
         return f"{family}, alpha {self.problem.alpha:g}, {samples:,} samples × {features:,} features"
 
-    def summary(self) -> str:
+    def _outline(self) -> Outline:
         table = pd.DataFrame(
             {"lambda": self.lambdas, "n_nonzero": self.n_nonzero, "deviance_ratio": self.deviance_ratio}
         )
         shown = np.unique(np.linspace(0, len(table) - 1, _SHOWN_ROWS).round().astype(int))
-        return "\n".join(
-            [
-                f"glmnet path ({self.backend}): {self.describe_model()}",
-                f"{len(table)} lambdas: {self.stop_reason}",
-                table.iloc[shown].to_string(float_format="{:.4g}".format),
-            ]
-        )
+        return [
+            f"glmnet path ({self.backend}): {self.describe_model()}",
+            f"{len(table)} lambdas: {self.stop_reason}",
+            Shown(table.iloc[shown]),
+        ]
 
     def _arrays(self, intercepts: Any, coefficients: Any) -> tuple[np.ndarray, np.ndarray]:
         """From this class's layout to that of `Fit`."""
@@ -230,16 +229,14 @@ class GlmnetCV(Result):
         """As `GlmnetPath.predict`; `lam` may also be "lambda_1se" or "lambda_min"."""
         return self.path.predict(X, self._chosen(lam), type=type, offset=offset)
 
-    def summary(self) -> str:
+    def _outline(self) -> Outline:
         rows = [np.abs(self.lambdas - lam).argmin() for lam in (self.lambda_min, self.lambda_1se)]
         table = self.table.iloc[rows].reset_index().set_axis(["lambda_min", "lambda_1se"])
-        return "\n".join(
-            [
-                f"Cross-validated glmnet ({self.backend}): {self.path.describe_model()}",
-                f"Measure: {self.measure}, over {self.folds.nunique()} folds",
-                table.to_string(float_format="{:.4g}".format),
-            ]
-        )
+        return [
+            f"Cross-validated glmnet ({self.backend}): {self.path.describe_model()}",
+            f"Measure: {self.measure}, over {self.folds.nunique()} folds",
+            Shown(table),
+        ]
 
     def _chosen(self, lam: Any) -> Any:
         if not isinstance(lam, str):

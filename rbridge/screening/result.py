@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from rbridge.core.display import Outline, Shown
 from rbridge.core.errors import check_number
 from rbridge.core.result import Result
 from rbridge.screening.nested import NestedFits
@@ -43,22 +44,18 @@ class ScreenResult(Result):
         check_number("q", q, 0, 1)
         return self.table[self.table["q_value"] < q].sort_values("p_value", kind="stable")
 
-    def summary(self) -> str:
+    def _outline(self) -> Outline:
         table, name = self.table, self.problem.outcome.name
         contrast = "per unit"
         if self.classes:
             contrast = f"{', '.join(map(str, self.classes[1:]))} against {self.classes[0]}"
-        statuses = ", ".join(
-            f"{count:,} {status}" for status, count in table["status"].value_counts().items()
-        )
+        statuses = ", ".join(f"{count:,} {status}" for status, count in table["status"].value_counts().items())
         effects = [column for column in table if f"{column}_se" in table]
         best = table.nsmallest(_SHOWN, "p_value")[["model", *effects, "q_chi2", "q_value", "status"]]
-        return "\n".join(
-            [
-                f"{self.model.upper()} screen of {name} ({contrast}), {self.backend} backend",
-                f"{len(self.problem.counts):,} samples, {len(table):,} taxa: {statuses}",
-                f"p-values: {self.calibration}",
-                f"Taxa with q < 0.05: {len(self.discoveries()):,}",
-                best.rename(index=lambda taxon: f"{taxon!s:.48}").to_string(float_format="{:.3g}".format),
-            ]
-        )
+        return [
+            f"{self.model.upper()} screen of {name} ({contrast}), {self.backend} backend",
+            f"{len(self.problem.counts):,} samples, {len(table):,} taxa: {statuses}",
+            f"p-values: {self.calibration}",
+            f"Taxa with q < 0.05: {len(self.discoveries()):,}",
+            Shown(best.rename(index=lambda taxon: f"{taxon!s:.48}"), float_format="{:.3g}".format),
+        ]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rbridge.coda.model import SignatureModel
 from rbridge.coda.problem import covariate_frame
+from rbridge.core.display import Outline, Shown
 from rbridge.core.errors import InputError, check_choice, name_some
 from rbridge.core.result import Result, warn
 from rbridge.data.dataset import Dataset
@@ -131,15 +132,15 @@ class Predictor(Result):
             features = self.signature.score(everything).to_numpy()[:, None]
         return links + _products(features, self.weights)
 
-    def summary(self) -> str:
+    def _outline(self) -> Outline:
         target = f", positive class {self.classes[1]!r}" if len(self.classes) == 2 else ""
         transform = "" if self.transform == NO_TRANSFORM else f" ({self.transform})"
         penalty = "" if self.lam is None else f" at lambda {self.lam:.4g}"
         table = self.coefficients.rename(index=lambda term: f"{term!s:.48}")
-        return (
-            f"{self.method}{transform} model of {self.outcome}{target}: {len(self.selected):,} taxa{penalty}\n"
-            f"{table.to_string(float_format='{:.4g}'.format, max_rows=30)}"
-        )
+        return [
+            f"{self.method}{transform} model of {self.outcome}{target}: {len(self.selected):,} taxa{penalty}",
+            Shown(table, max_rows=30),
+        ]
 
     def _link_names(self) -> list[Any]:
         return list(self.classes) if len(self.classes) > 2 else ["estimate"]

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from rbridge.core.display import Outline, Shown
 from rbridge.core.errors import InputError, name_some
 from rbridge.core.result import Result
 from rbridge.study.predictor import Predictor
@@ -60,7 +61,7 @@ class Study(Result):
             raise InputError(f"Name one of the study's models: {name_some(self.models, 20)}.")
         return found[0]
 
-    def summary(self) -> str:
+    def _outline(self) -> Outline:
         metrics, gain = self.metrics, f"{self.measure}_gain"
         shown = ["error_rate", "r2_error", "auc", "auprc"] if self.classes else ["mse", "r2"]
         table = metrics[shown].map("{:.3f}".format if self.classes else "{:.4g}".format)
@@ -71,13 +72,13 @@ class Study(Result):
         table[gain] = ["", "", *texts[2:]]
         table["n_taxa"] = metrics["n_taxa"].map("{:.1f}".format)
         target = f" (positive class {self.classes[1]!r})" if len(self.classes) == 2 else ""
-        lines = [
+        lines: Outline = [
             f"Prediction of {self.outcome}{target}, {self.backend} backend",
             f"{self.n_samples:,} samples, {len(self.selection):,} taxa; {self.design}",
-            table.to_string(),
+            Shown(table),
             "Gains are over the better baseline, with 95% intervals.",
         ]
         if self.agreement is not None:
             verdicts = self.agreement["verdict"]
             lines.append(f"Redone in R: {(verdicts != DISAGREE).sum()} of {len(verdicts)} checks agree.")
-        return "\n".join(lines)
+        return lines

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from rbridge.core.display import Displayed, Outline, Shown
+
 AGREE, TIE, BOUNDARY, BETTER, DISAGREE = VERDICTS = ("agree", "tie", "boundary", "better optimum", "disagree")
 
 _SHOWN = 15
@@ -57,7 +59,7 @@ def worst(findings: list[Finding]) -> Finding:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Displayed):
     """`table` has a verdict for each quantity, or each taxon of a screen. `ok` means that none is "disagree"."""
 
     table: pd.DataFrame
@@ -77,14 +79,12 @@ class Comparison:
         counts = ", ".join(f"{count:,} {name}" for name in VERDICTS if (count := (verdicts == name).sum()))
         return f"{self.names[1]} {'agrees' if self.ok else 'DISAGREES'} with {self.names[0]}: {counts}"
 
-    def summary(self) -> str:
-        verdicts, lines = self.table["verdict"], [self.headline()]
+    def _outline(self) -> Outline:
+        verdicts = self.table["verdict"]
+        lines: Outline = [self.headline()]
         shown = self.table if len(verdicts) <= _SHOWN else self.table[~verdicts.isin([AGREE, BOUNDARY])]
         if len(shown):
             shown = shown.sort_values("verdict", key=lambda column: -column.map(VERDICTS.index), kind="stable")
             shown = shown.head(_SHOWN).map(lambda cell: f"{cell:.6g}" if isinstance(cell, float) else cell)
-            lines.append(shown.replace("nan", "").to_string(max_colwidth=70))
-        return "\n".join(lines)
-
-    def __repr__(self) -> str:
-        return self.summary()
+            lines.append(Shown(shown.replace("nan", ""), widest_cell=70))
+        return lines
