@@ -1,15 +1,13 @@
 """The `rbridge` command. Its modules import the analyses only when a command runs, so that --help is quick."""
 
-import logging
 import sys
-import warnings
 
 import typer
 
 from rbridge import __version__
 from rbridge.cli import crosscheck, demo, doctor, predict, run, screen, select, setup
 from rbridge.cli.command import as_command
-from rbridge.cli.console import in_flags, say, say_warning
+from rbridge.cli.console import in_flags, say, speaking
 from rbridge.core.errors import RBridgeError
 
 _USER_ERROR = 2  # 1 means that a check ran and failed
@@ -48,17 +46,10 @@ def _options(
     pass
 
 
-def _say_logged(entry: logging.LogRecord) -> bool:
-    say(in_flags(entry.getMessage()))
-    return False
-
-
 def main() -> None:
-    warnings.showwarning = lambda message, *_, **__: say_warning(message)
-    logging.getLogger("rbridge").addFilter(_say_logged)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        app(prog_name="rbridge")
+        with speaking():
+            app(prog_name="rbridge")
     except (RBridgeError, OSError) as error:
         say(f"Error: {in_flags(str(error))}")
         sys.exit(_USER_ERROR)

@@ -13,7 +13,7 @@ from rbridge.core.errors import InputError, name_some
 from rbridge.data.dataset import Dataset
 from rbridge.data.formula.syntax import deparse
 from rbridge.data.formula.terms import fixed_tree
-from rbridge.data.outcome import read_outcome
+from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.screening.problem import outcome_column, parse_covariates, usable_samples
 from rbridge.study.cohort import Cohort, label_column, read_cohort
 from rbridge.study.splits import inner_folds
@@ -35,7 +35,6 @@ class Analysis:
         if self.data.metadata.columns.empty:
             raise InputError(f"{files.counts} holds no metadata. Name a METADATA file after it.")
         self.groups: Any = False if question.groups == "none" else question.groups
-        self.classes = {"categorical": question.categorical or None, "positive_class": question.positive_class}
         needed = [outcome_column(self.data, question.outcome)]
         self.formula = parse_covariates(question.covariates, self.data.metadata, question.outcome)
         needed += [self.data.metadata[name] for name in self.formula.variables]
@@ -44,9 +43,24 @@ class Analysis:
             self._leave_out(pd.Index(rows["name"]), reason)
         if ratios and (empty := ~self.data.counts.any(axis=1)).any():
             self._leave_out(self.data.counts.index[empty], "no reads in the taxa that pass the filter")
-        self.outcome = read_outcome(self.data.metadata[question.outcome], self.data.counts.index, **self.classes)
+        self.outcome = self._settle_outcome()
         if files.rank:
             self.remarks.append(f"Taxa were analysed at the rank of {files.rank.lower()}.")
+
+    def _settle_outcome(self) -> Outcome:
+        """The metadata's column then has the classes in their order, for every analysis."""
+        question, metadata = self.question, self.data.metadata
+        outcome = read_outcome(
+            metadata[question.outcome],
+            metadata.index,
+            categorical=question.categorical or None,
+            positive_class=question.positive_class,
+            reference_class=question.reference_class,
+        )
+        if outcome.classes:
+            ordered = pd.Categorical.from_codes(outcome.values.astype(int), outcome.classes)
+            metadata.isetitem(metadata.columns.get_loc(question.outcome), ordered)
+        return outcome
 
     def _leave_out(self, samples: pd.Index, reason: str) -> None:
         say_warning(f"Samples were left out ({reason}): {name_some(samples)}.")
@@ -65,7 +79,7 @@ class Analysis:
 
     @cached_property
     def cohort(self) -> Cohort:
-        return read_cohort(self.data, self.question.outcome, self.question.covariates, self.groups, **self.classes)[0]
+        return read_cohort(self.data, self.question.outcome, self.question.covariates, self.groups)[0]
 
     def possible_folds(self, wanted: int, seed: int) -> int:
         """Fewer where a class or the groups are too few. With none possible, the fit says why."""
@@ -79,7 +93,7 @@ class Analysis:
             name = self.groups if self.groups.isidentifier() else f"`{self.groups}`"
             covariates = " + ".join(filter(None, [covariates, f"(1 | {name})"]))
             self.remark(f"The per-taxon models have a random intercept for {self.groups}.")
-        return {"covariates": covariates, **self.classes}
+        return {"covariates": covariates}
 
     def screen(self, screening: Screening, running: dict[str, Any]) -> Any:
         options = self.screen_options() | {"model": screening.model, "permutations": screening.permutations}
@@ -97,7 +111,6 @@ class Analysis:
         return {
             "covariates": " + ".join(terms) or None,
             "family": "binomial" if self.outcome.classes else "gaussian",
-            "positive_class": self.question.positive_class,
         }
 
     def method_options(self, method: str, selecting: Selecting) -> dict[str, Any]:

@@ -14,7 +14,7 @@ _INTERRUPTED = 130
 
 
 def _flattened(parameters: list[inspect.Parameter]) -> list[inspect.Parameter]:
-    flat = []
+    flat: list[inspect.Parameter] = []
     for parameter in parameters:
         if is_dataclass(parameter.annotation):
             flat += inspect.signature(parameter.annotation).parameters.values()  # type: ignore[arg-type]

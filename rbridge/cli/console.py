@@ -1,9 +1,14 @@
 """Results go to standard output. Everything else is said on standard error, naming flags rather than keywords."""
 
+import io
+import logging
 import re
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-_FLAGS = {"n_jobs": "jobs", "inner_cv": "inner-cv"}
+_FLAGS = {"n_jobs": "jobs"}
 _KEYWORDS = "samples|decimal|taxonomy|rank|backend|groups|zeros|permutations|covariates|checkpoint|seed|repeats|cv"
 _COMPOUNDS = "min_depth|min_prevalence|positive_class|reference_class|n_jobs|n_taxa|max_taxa|inner_cv"
 _PHRASES = {
@@ -46,3 +51,24 @@ def say_warning(message: object) -> None:
         if line not in warnings_given:
             warnings_given.append(line)
             say(f"Warning: {line}")
+
+
+def _say_logged(entry: logging.LogRecord) -> bool:
+    say(in_flags(entry.getMessage()))
+    return False
+
+
+@contextmanager
+def speaking() -> Iterator[None]:
+    """Within this block the library's warnings and notices are plain lines, and any name can be printed."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logger = logging.getLogger("rbridge")
+    logger.addFilter(_say_logged)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say_warning(message)
+            yield
+    finally:
+        logger.removeFilter(_say_logged)
+        warnings_given.clear()

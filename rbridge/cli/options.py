@@ -81,6 +81,9 @@ class Question:
     positive_class: Annotated[
         str | None, Option(metavar="CLASS", help="Of two classes, the cases. By default the second when sorted.")
     ] = None
+    reference_class: Annotated[
+        str | None, Option(metavar="CLASS", help="The class that effects are set against. By default the first.")
+    ] = None
     categorical: Annotated[bool, Option("--categorical", help="The outcome's numbers stand for classes.")] = False
     groups: Annotated[
         str | None,

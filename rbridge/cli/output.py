@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from rbridge.cli.record import RECORD, Record, fingerprint, read_record
 from rbridge.core.errors import InputError, name_some
 
-Content = pd.DataFrame | str | bytes | Callable[[Path], None]  # the last writes the file itself
+Content: TypeAlias = pd.DataFrame | str | bytes | Callable[[Path], None]  # the last writes the file itself
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

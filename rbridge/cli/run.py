@@ -116,7 +116,6 @@ def run(
             options={name: analysis.method_options(name, selecting) for name in selectors},
             crosscheck=crosscheck,
             checkpoint=checkpoint,
-            **analysis.classes,
             **engine.keywords(),
         )
         results, fitting = [study], engine.keywords() | {"backend": study.backend}

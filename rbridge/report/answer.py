@@ -8,7 +8,7 @@ import pandas as pd
 from rbridge.coda.signature import compare_signatures
 from rbridge.report.effects import PRESENCE, effects, strongest
 from rbridge.report.findings import Findings
-from rbridge.report.standings import MEASURES, baselines, method_name, methods_of
+from rbridge.report.standings import MEASURES, baselines, covariates_of, method_name, methods_of
 from rbridge.screening.result import ScreenResult
 from rbridge.study.result import Study
 from rbridge.validation.report import DISAGREE
@@ -33,56 +33,60 @@ def counted(count: int, kind: str = "taxon") -> str:
 
 def with_interval(row: pd.Series, column: str, style: str = ".3f") -> str:
     value, low, high = (format(row[column + end], style).replace("-", "−") for end in ("", "_low", "_high"))
-    return value if np.isnan(row[f"{column}_low"]) else f"{value} ({low} to {high})"
+    return value if np.isnan(row[f"{column}_low"]) or value == low == high else f"{value} ({low} to {high})"
 
 
 def _helps(study: Study, key: Any) -> bool:
     return bool(study.metrics.loc[key, f"{study.measure}_gain_low"] > 0)
 
 
+def _gain(study: Study, key: Any) -> str:
+    measure, row = study.measure, study.metrics.loc[key]
+    naive, *alone = study.metrics.loc[baselines(study), measure]
+    nothing = "chance" if study.classes else "the mean"
+    rivals = [f"{value:.3f} for the covariates alone" for value in alone] + [f"{naive:.3f} for {nothing}"]
+    over = "the covariates alone" if alone and alone[0] >= naive else nothing
+    name = MEASURES[measure] + (" (the mean over classes)" if len(study.classes) > 2 else "")
+    gain = with_interval(row, f"{measure}_gain", "+.3f").replace("(", "(95% interval ")
+    text = (
+        f"The gain in {name} over {over} is {gain}. On held-out samples ({study.design}), {method_name(key)} reached "
+        f"{with_interval(row, measure)}, against {listed(rivals).replace('-', '−')}."
+    )
+    if row[f"{measure}_gain_low"] <= 0 < row[f"{measure}_gain_high"]:
+        text += " The gain's interval includes zero: there may be no gain at all, though some is not ruled out."
+    return text
+
+
 def _prediction(study: Study) -> tuple[str, list[str]]:
     """The first method answers, since it was not picked for its score."""
-    first, *others = methods = methods_of(study)
-    measure, gain, row = study.measure, f"{study.measure}_gain", study.metrics.loc[first]
-    covariates = study.models[study.baselines[1]].encoder.variables
+    first, *others = methods_of(study)
+    measure, covariates = study.measure, covariates_of(study)
     beyond = f" beyond {listed(covariates) if len(covariates) < 5 else 'the covariates'}" if covariates else ""
+    claim = f"microbiome predicts {study.outcome}{beyond}."
     if _helps(study, first):
-        headline = f"The microbiome predicts {study.outcome}{beyond}."
-    elif np.isnan(row[f"{gain}_low"]):
-        headline = f"Without an interval, it is unknown whether the microbiome predicts {study.outcome}{beyond}."
+        headline = f"The {claim}"
+    elif np.isnan(study.metrics.loc[first, f"{measure}_gain_low"]):
+        headline = f"Without an interval, it is unknown whether the {claim}"
     else:
-        headline = f"No clear evidence that the microbiome predicts {study.outcome}{beyond}."
-    naive, *alone = (f"{study.metrics.loc[key, measure]:.3f}".replace("-", "−") for key in baselines(study))
-    against = f"{naive} for {'chance' if study.classes else 'the mean'}"
-    against = f"{alone[0]} for the covariates alone and {against}" if alone else against
-    name = MEASURES[measure] + (" (the mean over classes)" if len(study.classes) > 2 else "")
-    text = (
-        f"On held-out samples ({study.design}), {method_name(first)} reached an {name} of "
-        f"{with_interval(row, measure)}, against {against}. The gain{' over the better of these' * bool(alone)} is "
-        f"{with_interval(row, gain, '+.3f')}."
-    )
-    if not np.isnan(row[f"{gain}_low"]):
-        text += " Ranges are 95% intervals."
-    if row[f"{gain}_low"] <= 0 < row[f"{gain}_high"]:
-        text += " That of the gain includes zero: the data allow no gain at all, and do not rule out some."
+        headline = f"No clear evidence that the {claim}"
     if not others:
-        return headline, [text]
-    choice = f"This is the first of {len(methods)} methods, and answers for that reason, not for its score."
+        return headline, [_gain(study, first)]
+    choice = f"The answer rests on {method_name(first)} because it was listed first of {1 + len(others)} methods."
     if study.best != first:
         best = study.metrics.loc[study.best]
         choice += (
-            f" The highest {MEASURES[measure]} was that of {method_name(study.best)}, {best[measure]:.3f}, a gain of "
-            f"{with_interval(best, gain, '+.3f')}. The best of several is flattered by luck, so confirm it on new "
-            "samples before you quote it."
+            f" The highest {MEASURES[measure]} was that of {method_name(study.best)}, with a gain of "
+            f"{with_interval(best, f'{measure}_gain', '+.3f')}. The best of several is flattered by luck, so confirm "
+            "it on new samples before you quote it."
         )
-    return headline, [text, choice]
+    return headline, [_gain(study, first), choice]
 
 
 def _association(hits: ScreenResult, q: float) -> tuple[str, list[str]]:
     found, name = len(hits.discoveries(q)), hits.problem.outcome.name
     headline = f"{counted(found) if found else 'No taxon'} {'are' if found > 1 else 'is'} associated with {name}"
     adjusted = f", adjusted for {hits.covariates}" if hits.covariates else ""
-    text = f"Of {counted(hits.table['statistic'].count())} tested one at a time{adjusted}, {found or 'none':} had "
+    text = f"Of {counted(hits.table['statistic'].count())} tested one at a time{adjusted}, {found or 'none'} had "
     if not hits.permutations:
         text += f"q < {q:g}. These q-values are not calibrated, and find too much on real tables."
     elif (liberal := (hits.table["q_chi2"] < q).sum()) > found:
@@ -132,7 +136,8 @@ def _key_taxa(findings: Findings) -> pd.DataFrame:
             if taxon in leading.index:
                 level, part, estimate = leading.loc[taxon, ["level", "part", "estimate"]]
                 words = ("less often present", "more often present") if part == PRESENCE else ("lower", "higher")
-                directions[taxon] = _towards(findings, level, estimate > 0, words)
+                against = f" than in {hits.classes[0]}" if len(hits.classes) > 2 else ""
+                directions[taxon] = _towards(findings, level, estimate > 0, words) + against
         evidence["q_value"] = hits.table["q_value"]
     if study is not None:
         first = methods_of(study)[0]

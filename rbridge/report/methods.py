@@ -4,7 +4,7 @@ from rbridge import __version__
 from rbridge.coda.signature import Signature
 from rbridge.report.answer import counted, listed
 from rbridge.report.findings import Findings
-from rbridge.report.standings import methods_of
+from rbridge.report.standings import covariates_of, methods_of
 from rbridge.screening.result import ScreenResult
 from rbridge.study.predictor import NO_TRANSFORM
 from rbridge.study.result import Study
@@ -73,13 +73,18 @@ def _screen(hits: ScreenResult) -> str:
 
 
 def _signatures(signatures: list[Signature]) -> str:
-    def described(each: Signature) -> str:
-        adjusted = f", adjusted for {listed(each.model.covariate_names)}" if each.model.covariate_names else ""
-        return adjusted + (f", with zeros handled by {_ZEROS[each.model.zeros.method]}" * each.model.zeros.had_zeros)
+    def manner(signature: Signature) -> str:
+        model, cv = signature.model, signature.cv
+        text = "" if model.encoder is None else f", adjusted for {model.encoder.formula.removeprefix('~').strip()}"
+        text += f", with zeros handled by {_ZEROS[model.zeros.method]}" if model.zeros.had_zeros else ""
+        if cv is not None:
+            times = f", {cv.folds.shape[1]} repeats" if cv.folds.shape[1] > 1 else ""
+            text += f", and cross-validated ({cv.folds.to_numpy().max() + 1} folds{times}; criterion {cv.criterion})"
+        return text
 
     alike: dict[str, list[str]] = {}
-    for each in signatures:
-        alike.setdefault(described(each), []).append(_LEARNERS[each.method])
+    for signature in signatures:
+        alike.setdefault(manner(signature), []).append(_LEARNERS[signature.method])
     return " ".join(f"Signatures were selected by {listed(names)}{how}." for how, names in alike.items())
 
 
@@ -90,7 +95,7 @@ def _evaluation(study: Study) -> str:
         passing = f" of the taxa that passed the {screen.upper()} screen (chi-square q < {settings['q_cutoff']:g})"
         return _LEARNERS[learner] + features + passing * bool(screen)
 
-    settings, covariates = study.settings, study.models[study.baselines[1]].encoder.variables
+    settings, covariates = study.settings, covariates_of(study)
     first, *others = (described(study.models[key].method, study.models[key].transform) for key in methods_of(study))
     inner = "leave-one-out" if settings["inner_cv"] == "loo" else f"up to {settings['inner_cv']}-fold"
     sentences = [
@@ -128,4 +133,8 @@ def methods_paragraph(findings: Findings) -> tuple[str, list[str]]:
     if findings.study is not None:
         sentences.append(_evaluation(findings.study))
     text = " ".join([*sentences, _software(findings)])
-    return text, [reference for citation, reference in _WORKS.items() if citation in text]
+    cited = [citation for citation in _WORKS if citation in text]
+    for citation in cited:
+        before, first, after = text.partition(f" ({citation})")
+        text = before + first + after.replace(f" ({citation})", "")
+    return text, [_WORKS[citation] for citation in cited]

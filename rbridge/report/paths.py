@@ -11,7 +11,7 @@ from rbridge.coda.signature import Signature
 from rbridge.core.errors import InputError, check_choice, check_number
 from rbridge.lasso.results import GlmnetCV, GlmnetPath
 from rbridge.report import canvas
-from rbridge.report.canvas import BLUE, FAINT, GUIDE, INK
+from rbridge.report.canvas import BLUE, FAINT, GREY, GUIDE, INK
 
 _GLMNET_MEASURES = {"auc": "AUC", "class": "error rate", "mse": "mean squared error", "mae": "mean absolute error"}
 _CRITERIA = _GLMNET_MEASURES | {"deviance": "explained deviance", "rsq": "R²", "tjur": "Tjur's D"}
@@ -21,17 +21,19 @@ _SIZE_TICKS = 7
 def lambda_axis(ax: Axes, lambdas: Any) -> None:
     """Logarithmic, with models growing to the right."""
     positive = np.asarray(lambdas)[np.asarray(lambdas) > 0]
+    low, high = (positive.min() / 1.2, positive.max() * 1.2) if len(positive) else (0.1, 1)
+    ax.set_xlim(high, low)
     ax.set(xscale="log", xlabel="Penalty λ")
-    ax.xaxis.set_inverted(True)
-    decades = np.ptp(np.log10(positive)) if len(positive) else 0
-    ax.xaxis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 2, 5)))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1,) if high / low > 400 else (1, 2, 5)))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _mark_choices(ax: Axes, result: GlmnetPath | GlmnetCV | Signature) -> None:
     if isinstance(result, GlmnetCV):
-        ax.axvline(result.lambda_min, **GUIDE | {"linestyle": ":"}, label=f"best λ, {result.lambda_min:.3g}")
+        ax.axvline(
+            result.lambda_min, color=GREY, linewidth=0.8, linestyle=":", label=f"best λ, {result.lambda_min:.3g}"
+        )
         ax.axvline(result.lambda_1se, **GUIDE, label=f"λ within 1 SE, {result.lambda_1se:.3g}")
     elif isinstance(result, Signature):
         chosen = result.lam if result.cv is None else result.cv.chosen
@@ -101,7 +103,6 @@ def cv_curve(result: GlmnetCV | Signature, *, ax: Axes | None = None) -> Axes:
     ax = canvas.axes(ax, (7.0, 3.4))
     ax.fill_between(curve.index, curve["mean"] - curve["se"], curve["mean"] + curve["se"], color=BLUE, alpha=0.15, lw=0)
     ax.plot(curve.index, curve["mean"], color=BLUE, marker="o", markersize=3, label="mean ± 1 SE")
-    _mark_choices(ax, result)
     if "n_taxa" in curve:
         lambda_axis(ax, curve.index)
         ticks = curve["n_taxa"].iloc[np.unique(np.linspace(0, len(curve) - 1, _SIZE_TICKS).astype(int))]
@@ -112,6 +113,7 @@ def cv_curve(result: GlmnetCV | Signature, *, ax: Axes | None = None) -> Axes:
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set_xlabel("Taxa in the balance")
+    _mark_choices(ax, result)
     ax.set_ylabel(f"Held-out {measure}")
     canvas.legend(ax, "best")
     return ax

@@ -26,6 +26,7 @@ class Plot(NamedTuple):
     name: str  # of its file
     ax: Axes
     caption: str
+    paired: bool = False  # with its neighbour, side by side
 
 
 class Table(NamedTuple):
@@ -57,7 +58,8 @@ def lead(findings: Findings, answer: Answer) -> Iterator[Block]:
     yield from answer.paragraphs
     if findings.study is not None:
         measure = MEASURES[findings.study.measure]
-        caption = f"{measure} of each method on samples that it never saw. Every method includes any covariates."
+        caption = f"{measure} of each method on samples that it never saw."
+        caption += " Every method includes the covariates." * (len(baselines(findings.study)) > 1)
         yield Plot("performance", studies.performance(findings.study), caption)
     if answer.taxa.empty:
         return
@@ -65,20 +67,20 @@ def lead(findings: Findings, answer: Answer) -> Iterator[Block]:
     columns, sources = {"Direction": taxa["direction"]}, []
     if findings.hits is not None:
         columns["q"] = _shown(taxa["q_value"], ".2g")
-        sources.append(f"have q < {findings.q:g}")
+        sources.append(f"with q < {findings.q:g}")
     if findings.study is not None:
         first = method_name(methods_of(findings.study)[0])
-        columns[f"Folds of {first}"] = _shown(taxa["share_of_folds"], ".0%")
-        sources.append(f"enter a predictive {first} in at least {STABLE:.0%} of folds")
+        columns[f"Folds in which {first} uses it"] = _shown(taxa["share_of_folds"], ".0%")
+        sources.append(f"that {first} uses in at least {STABLE:.0%} of folds")
     if findings.signatures:
         columns["Signatures"] = taxa["signatures"].map(f"{{}} of {len(findings.signatures)}".format)
     part = f"The first {len(taxa)} of " if len(taxa) < len(answer.taxa) else "The "
     reference = f" Directions are against {findings.classes[0]}." if len(findings.classes) == 2 else ""
-    why = " or ".join(sources) or "were selected"
+    why = " or ".join(sources) or "that were selected"
     yield Heading("Which taxa")
     yield Table(
         _by_taxon(findings, columns),
-        f"{part}{counted(len(answer.taxa))} that {why}.{reference} Association does not show cause.",
+        f"{part}{counted(len(answer.taxa))} {why}.{reference} Association does not show cause.",
     )
 
 
@@ -104,9 +106,11 @@ def _prediction(study: Study) -> Iterator[Block]:
     yield _metrics(study)
     if study.classes:
         two = len(study.classes) == 2
-        yield Plot("roc", studies.roc(study), "ROC curves" + (", with each AUC." if two else " of the first method."))
+        yield Plot(
+            "roc", studies.roc(study), "ROC curves" + (", with each AUC." if two else " of the first method."), True
+        )
         target = f" for {study.classes[1]}, with each area" if two else ""
-        yield Plot("precision_recall", studies.precision_recall(study), f"Precision and recall{target}.")
+        yield Plot("precision_recall", studies.precision_recall(study), f"Precision and recall{target}.", True)
     yield Plot("predictions", studies.predictions(study), "The first method's predictions of held-out samples.")
     if len(study.curves):
         caption = "Error along each lasso's path. The lowest point flatters: the reported results tune λ in training."
@@ -141,9 +145,10 @@ def _signature(findings: Findings, signature: Signature, name: str) -> Iterator[
     taxonomy = findings.data.taxonomy
     yield Heading(signature.method)
     if signature.taxa:
+        terms = counted(len(signature.taxa)) + " and the covariates" * bool(signature.model.covariate_names)
         yield (
-            f"{counted(len(signature.taxa))}. With any covariates they explain {signature.explained_deviance:.1%} of "
-            "the deviance of the samples that chose them."
+            f"A model of {terms} explains {signature.explained_deviance:.1%} of the deviance in the samples that "
+            "chose it."
         )
     else:
         yield "No taxon was selected."
@@ -151,7 +156,7 @@ def _signature(findings: Findings, signature: Signature, name: str) -> Iterator[
         caption = "Taxa in order of entry, and the training samples' scores, which separate better than new ones would."
         yield Plot(f"{name}_balance", signatures.balance(signature, findings.data), caption)
     if signature.cv is not None:
-        caption = "Cross-validation of the size. Where it chose the size, its value there is optimistic."
+        caption = "Cross-validation by size. The value at a size that was chosen from this curve is optimistic."
         yield Plot(f"{name}_size", cv_curve(signature), caption)
     if signature.cv is not None and signature.taxa:
         plot = signatures.selection_frequencies(signature, top=12, taxonomy=taxonomy)

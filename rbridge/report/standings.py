@@ -21,12 +21,17 @@ _BASELINES = {"frequencies": "class frequencies", "mean": "mean alone", "covaria
 
 def method_name(key: Any) -> str:
     method, transform = key if isinstance(key, tuple) else (key, NO_TRANSFORM)
-    return _BASELINES.get(method, method) + ("" if transform == NO_TRANSFORM else f" ({transform})")
+    return _BASELINES.get(method, str(method)) + ("" if transform == NO_TRANSFORM else f" ({transform})")
 
 
 def baselines(study: Study) -> list[Any]:
     """Without covariates, the two baselines are one model."""
     return study.baselines if study.models[study.baselines[1]].encoder.names else study.baselines[:1]
+
+
+def covariates_of(study: Study) -> list[str]:
+    encoder = study.models[study.baselines[1]].encoder
+    return [*encoder.variables, *encoder.groups]
 
 
 def methods_of(study: Study, wanted: Any = None) -> list[Any]:
@@ -45,4 +50,4 @@ def methods_of(study: Study, wanted: Any = None) -> list[Any]:
 def rows_of(table: pd.DataFrame, key: Any) -> pd.DataFrame:
     """One method's part of a Study's long table, whose first columns hold the key."""
     parts = key if isinstance(key, tuple) else (key,)
-    return table[(table.iloc[:, : len(parts)] == parts).all(axis=1)]
+    return table[(table.iloc[:, : len(parts)] == list(parts)).all(axis=1)]
