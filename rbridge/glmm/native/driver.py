@@ -168,8 +168,9 @@ def fit_responses(
         if (restarts or has_failed()) and model.inflated and 0 < model.n_positive < model.n_rows:
             climb_from_other_zero_parts(from_moments)
         if (restarts or has_failed()) and model.small_groups and model.dispersed:
-            spread_start(model, table, constant, parameters)
-            climb()
+            for by_group in (True, False):
+                spread_start(model, table, constant, by_group, parameters)
+                climb()
         if standard_errors and not has_failed():
             refine_errors()
         answers.loglik[row], answers.findings[row] = model.best_loglik, model.findings

@@ -44,12 +44,16 @@ def moment_start(
 
 
 @inner
-def spread_start(model: Model, table: np.ndarray, constant: np.ndarray, parameters: np.ndarray) -> None:
-    """A large group variance and little overdispersion: with small groups, either can mimic the other."""
-    moment_start(model, table, constant, 0.5, parameters)
-    for j in range(model.n_conditional):
-        parameters[j] -= 2.0 * constant[j]
-    parameters[model.n_coefficients], parameters[model.finest_sd] = 0.5, 1.1
+def spread_start(model: Model, table: np.ndarray, constant: np.ndarray, by_group: bool, parameters: np.ndarray) -> None:
+    """With small groups, group variance and overdispersion mimic each other: put all the spread on one of them."""
+    moment_start(model, table, constant, 0.2, parameters)
+    parameters[model.n_coefficients], parameters[model.finest_sd] = (1.5, 0.6) if by_group else (-2.0, 0.0)
+    if by_group:  # the typical group, then, which one huge count must not move
+        level = 0.0
+        for i in range(model.n_rows):
+            level += (math.log(table[at.COUNT, i] + 0.1) - table[at.OFFSET, i]) / model.n_rows
+        for j in range(model.n_conditional):
+            parameters[j] = constant[j] * level
 
 
 @inner
