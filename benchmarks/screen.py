@@ -13,9 +13,11 @@ from tests.support import filtered_study
 
 # Study, outcome, fixed covariates, random intercepts, and how many taxa R is timed on.
 CASES = [
-    ("pd_hillburns", "status", "age + sex", "", 24),
-    ("pd_wallen", "status", "age + sex", "", 24),
+    ("pd_hillburns", "status", "age + sex", "", 20),
+    ("pd_wallen", "status", "age + sex", "", 20),
+    ("pregnancy", "pregnant", "age", "", 12),
     ("ibd_gevers", "diagnosis", "age + sex", "", 12),
+    ("twinsuk", "bmi", "age", "", 12),
     ("pd_hillburns", "status", "age + sex", " + (1 | site)", 6),
     ("pd_wallen", "status", "age + sex", " + (1 | sequencing_pool)", 6),
     ("pregnancy", "pregnant", "age", " + (1 | subject)", 4),
@@ -23,6 +25,8 @@ CASES = [
     ("twinsuk", "bmi", "age", " + (1 | family) + (1 | plate)", 4),
 ]
 GROUPS = ("fixed effects", "one random intercept", "two random intercepts")
+MOST_TAXA = 120
+WARM_UP = count_study(0, 40, 2)
 
 PLAIN_LOOP = """
 suppressMessages(library(glmmTMB))
@@ -38,38 +42,33 @@ test <- function(y, model) {
   }
   try(suppressWarnings(fit(fixed) - fit(paste(fixed, "+", outcome))), silent = TRUE)
 }
-invisible(test(counts[[1]], "nb"))
+invisible(glmmTMB(count ~ mined + (1 | site), Salamanders[1:200, ], family = nbinom2))
 """
 
 
 def _speed(case: tuple[str, str, str, str, int], model: str, quick: bool) -> Iterator[Row]:
     name, outcome, fixed, random, n_timed = case
-    data = filtered_study(name)
-    n_taxa, n_timed = data.counts.shape[1], max(2, n_timed // 3) if quick else n_timed
-    sample = data.subset(taxa=np.random.default_rng(0).choice(data.counts.columns, n_timed, replace=False))
+    whole = filtered_study(name)
+    taxa = np.random.default_rng(0).permutation(whole.counts.columns)
+    data = whole.subset(taxa=taxa[:MOST_TAXA])
+    sample = whole.subset(taxa=taxa[: max(2, n_timed // 3) if quick else n_timed])
+    (_, n_taxa), (_, n_timed) = data.counts.shape, sample.counts.shape
     frame = data.metadata.assign(depth=data.depth).dropna(subset=[outcome, *fixed.split(" + ")])
     names = f'outcome <- "{outcome}"; fixed <- "{fixed}"; random <- "{random}"'
     tables = {"frame": frame, "counts": sample.counts.loc[frame.index]}
     plain = r_seconds(names + PLAIN_LOOP, f'for (y in counts) test(y, "{model}")', tables, budget=0.01)
-    whole, note = plain * n_taxa / n_timed, f"R extrapolated from {n_timed} of {n_taxa:,} taxa"
+    scaled, note = plain * n_taxa / n_timed, f"{n_taxa} taxa; R extrapolated from {n_timed}"
 
     def seconds(study: rb.Dataset, **options: object) -> float:
-        work = partial(rb.screen, covariates=fixed + random, model=model, n_jobs=1, **options)
-        work(sample.subset(taxa=sample.counts.columns[:1]), outcome)
-        return best_seconds(partial(work, study, outcome), budget=0.3)
+        work = partial(rb.screen, model=model, n_jobs=1, **options)
+        work(WARM_UP, "status", covariates="(1 | site)" if random else None)
+        return best_seconds(partial(work, study, outcome, covariates=fixed + random), budget=0.3)
 
     label, group = f"{name}, {model}", GROUPS[random.count("|")]
-    yield Row(f"native, {group}", label, whole, seconds(data, backend="native", permutations=0), note)
-    if name.startswith("pd_"):
-        yield Row(
-            f"R backend, {group}",
-            label,
-            plain,
-            seconds(sample, backend="r", permutations=0),
-            f"{n_timed} taxa",
-        )
-    if not random and name.startswith("pd_"):
-        yield Row("native with 200 permutations, fixed effects", label, whole, seconds(data, backend="native"), note)
+    yield Row(f"native, {group}", label, scaled, seconds(data, backend="native", permutations=0), note)
+    yield Row(f"R backend, {group}", label, plain, seconds(sample, backend="r", permutations=0), f"{n_timed} taxa")
+    if not random:
+        yield Row(f"native, 200 permutations, {group}", label, scaled, seconds(data, backend="native"), note)
 
 
 def _growth(quick: bool) -> Iterator[Row]:
@@ -96,6 +95,6 @@ def _growth(quick: bool) -> Iterator[Row]:
 
 def run(quick: bool) -> Iterator[Row]:
     yield from _growth(quick)
-    for case in [CASES[0], CASES[3]] if quick else CASES:
+    for case in [CASES[0], CASES[5]] if quick else CASES:
         for model in ("nb", "zinb", "tpnb"):
             yield from _speed(case, model, quick)
