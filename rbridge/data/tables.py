@@ -10,9 +10,7 @@ from rbridge.core.errors import InputError, name_some
 
 def check_unique(labels: pd.Index, what: str) -> None:
     if not labels.is_unique:
-        raise InputError(
-            f"These {what} appear more than once: {name_some(labels[labels.duplicated()].unique())}."
-        )
+        raise InputError(f"These {what} appear more than once: {name_some(labels[labels.duplicated()].unique())}.")
 
 
 def name_cells(table: pd.DataFrame, wrong: np.ndarray) -> str:
@@ -36,9 +34,7 @@ def numeric_table(values: Any, name: str) -> pd.DataFrame:
     try:
         table = values if isinstance(values, pd.DataFrame) else pd.DataFrame(values)
     except (TypeError, ValueError):
-        raise InputError(
-            f"{name} must be a table with samples in rows, not {type(values).__name__}."
-        ) from None
+        raise InputError(f"{name} must be a table with samples in rows, not {type(values).__name__}.") from None
     if table.empty:
         raise InputError(f"{name} is empty: it has {table.shape[0]} samples and {table.shape[1]} columns.")
     check_unique(table.columns, f"columns of {name}")
@@ -51,7 +47,7 @@ def numeric_table(values: Any, name: str) -> pd.DataFrame:
     finite = np.isfinite(numbers)
     if not finite.all():
         raise InputError(f"{name} must hold finite numbers only, but has {name_cells(table, ~finite)}.")
-    return pd.DataFrame(numbers, index=table.index, columns=table.columns, copy=False)
+    return pd.DataFrame(numbers, index=table.index, columns=table.columns.to_flat_index(), copy=False)
 
 
 def abundance_table(values: Any, name: str = "counts") -> pd.DataFrame:
