@@ -17,7 +17,9 @@ from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.screening.problem import outcome_column, parse_covariates, usable_samples
 from rbridge.study.cohort import Cohort, label_column, read_cohort
 from rbridge.study.splits import inner_folds
+from rbridge.study.subjects import names_subjects
 
+_FEWEST_SUBJECTS = 5
 _LARGEST_BALANCE = 20
 _MOST_TAXA_FOR_SELBAL, _PREFILTER = 1000, 50  # its search grows with the square of the taxa
 
@@ -70,6 +72,27 @@ class Analysis:
         if sentence not in self.remarks:
             self.remarks.append(sentence)
             say(f"Note: {sentence}")
+
+    def look_for_subjects(self, *, adopt: bool) -> None:
+        """Repeated samples that pass for independent ones inflate every result, so `adopt` a column of subjects."""
+        metadata = self.data.metadata.drop(columns=[self.question.outcome, *self.formula.variables])
+        if self.groups is not None or any(names_subjects(term.group_name) for term in self.formula.random):
+            return
+        columns = [column for name, column in metadata.items() if names_subjects(str(name))]
+        repeating = sorted((each for each in columns if 1 < each.nunique() < each.count()), key=pd.Series.nunique)
+        usable = [each for each in repeating if each.nunique() >= _FEWEST_SUBJECTS and not each.hasnans]
+        if adopt and self.cohort.units() is not None:
+            return
+        if adopt and usable:
+            self.groups = usable[0].name
+            del self.cohort
+            self.remark(f"Samples of one {self.groups} were kept in the same fold.")
+            say("      --groups names another column, and --groups none treats samples as independent.")
+        elif repeating:
+            say_warning(
+                f"Some samples share their {repeating[0].name}, but are treated as independent, which overstates the "
+                f"evidence. Add --groups {repeating[0].name}, or --groups none if they are independent."
+            )
 
     def announce(self) -> None:
         classes = self.outcome.classes

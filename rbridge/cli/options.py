@@ -89,8 +89,8 @@ class Question:
         str | None,
         Option(
             metavar="NAME",
-            help="The column of subjects, or of other samples that belong together. By default the formula's "
-            'subjects; "none" lets folds split those.',
+            help="The column of subjects, or of other samples that belong together. Folds keep them whole. "
+            '"none" treats all samples as independent.',
         ),
     ] = None
     min_depth: Annotated[int, Option(metavar="N", help="Leave out samples with fewer reads.")] = 0

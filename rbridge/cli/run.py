@@ -91,6 +91,7 @@ def run(
     from rbridge.study.splits import inner_folds
 
     publisher, analysis = Publisher(output, record), Analysis(files, question, ratios=True)
+    analysis.look_for_subjects(adopt=True)
     folds = analysis.possible_folds(_FOLDS, engine.seed) if cv is None else options.number_or_name(cv)
     analysis.announce()
     if analysis.data.has_counts:

@@ -26,6 +26,7 @@ def screen(
     from rbridge.cli.publish import Publisher
 
     publisher, analysis = Publisher(output, record), Analysis(files, question, ratios=False)
+    analysis.look_for_subjects(adopt=False)
     analysis.announce()
     with options.on_cluster(scheduler):
         hits = analysis.screen(screening, engine.keywords())

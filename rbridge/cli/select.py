@@ -45,6 +45,7 @@ def select(
     for name in methods:
         check_choice("method", name, options.SIGNATURES)
     publisher, analysis = Publisher(output, record), Analysis(files, question, ratios=True)
+    analysis.look_for_subjects(adopt=True)
     folds: Any = analysis.possible_folds(_FOLDS, engine.seed) if cv is None else options.number_or_name(cv)
     if isinstance(folds, str) and folds != "loo":
         folds = label_column(analysis.data, folds, "--cv")

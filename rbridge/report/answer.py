@@ -8,6 +8,7 @@ import pandas as pd
 from rbridge.coda.signature import compare_signatures
 from rbridge.report.effects import PRESENCE, effects, strongest
 from rbridge.report.findings import Findings
+from rbridge.report.labels import class_name
 from rbridge.report.standings import MEASURES, baselines, covariates_of, method_name, methods_of
 from rbridge.screening.result import ScreenResult
 from rbridge.study.result import Study
@@ -111,7 +112,9 @@ def _selection(findings: Findings) -> tuple[str, list[str]]:
 
 
 def _towards(findings: Findings, level: Any, is_positive: bool, words: tuple[str, str] = ("lower", "higher")) -> str:
-    return f"{words[int(is_positive)]} {f'in {level}' if findings.classes else f'with higher {findings.outcome}'}"
+    names = {str(label): class_name(findings.outcome, label) for label in findings.classes}
+    where = f"in {names[str(level)]}" if names else f"with higher {findings.outcome}"
+    return f"{words[int(is_positive)]} {where}"
 
 
 def _weight_directions(findings: Findings, taxa: list[Any], weights: np.ndarray) -> dict[Any, str]:
@@ -125,7 +128,7 @@ def _weight_directions(findings: Findings, taxa: list[Any], weights: np.ndarray)
 
 
 def _key_taxa(findings: Findings) -> pd.DataFrame:
-    """The screen's discoveries, then the stable taxa of a model that predicts. With neither analysis, all selected."""
+    """The screen's discoveries, else the stable taxa of a model that predicts. With neither analysis, all selected."""
     study, hits = findings.study, findings.hits
     directions: dict[Any, str] = {}
     evidence = {}
@@ -143,9 +146,8 @@ def _key_taxa(findings: Findings) -> pd.DataFrame:
         first = methods_of(study)[0]
         evidence["share_of_folds"] = shares = study.selection[first].sort_values(ascending=False, kind="stable")
         used = _weight_directions(findings, study.models[first].taxa, study.models[first].taxon_weights)
-        for taxon in shares.index[shares >= STABLE] if _helps(study, first) else ():
-            if taxon in used:
-                directions.setdefault(taxon, used[taxon])
+        if not directions and _helps(study, first):
+            directions = {taxon: used[taxon] for taxon in shares.index[shares >= STABLE] if taxon in used}
     if findings.signatures:
         table = compare_signatures(*findings.signatures)
         evidence["signatures"] = table["chosen_by"].reindex(findings.data.counts.columns, fill_value=0)
@@ -169,6 +171,11 @@ def answer(findings: Findings) -> Answer:
     paragraphs, taxa = [text for _, texts in parts for text in texts], _key_taxa(findings)
     if taxa.empty and findings.study is not None:
         paragraphs.append("No single taxon stands out. Models select some even from noise, so theirs are not findings.")
+    elif findings.study is not None and not findings.has_discoveries:
+        paragraphs.append(
+            f"The taxa below are those that {method_name(methods_of(findings.study)[0])} uses in at least {STABLE:.0%} "
+            "of the folds. No test vouches for each one, so treat them as leads."
+        )
     if failed := (findings.agreement["verdict"] == DISAGREE).sum():
         paragraphs.insert(0, f"Caution: R and the native engine disagreed in {counted(failed, 'check')}.")
     return Answer(parts[0][0], paragraphs, taxa)

@@ -89,6 +89,10 @@ class Findings:
     def classes(self) -> tuple[Any, ...]:
         return _question(self.analyses[0])[1]
 
+    @property
+    def has_discoveries(self) -> bool:
+        return self.hits is not None and len(self.hits.discoveries(self.q)) > 0
+
     @cached_property
     def labels(self) -> dict[Any, str]:
         return taxon_labels(self.data.counts.columns, self.data.taxonomy)

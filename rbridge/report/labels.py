@@ -14,6 +14,7 @@ from rbridge.data.lineages import RANKS, ranked_taxonomy, split_lineage
 _WIDTH = 44  # characters
 _LONGEST_ID = 16  # beside a taxonomic name
 _TAG_DIGITS = 6
+_BARE_CLASSES = ("yes", "no", "y", "n", "true", "false", "pos", "neg", "positive", "negative")
 _LINEAGE = re.compile(r"[;|].*[;|]")
 _VAGUE = re.compile(r"uncultured|metagenome|incertae|unknown|(?-i:^[a-z][^/]*/)", re.IGNORECASE)  # or several species
 
@@ -26,6 +27,12 @@ def shortened(text: Any, width: int = _WIDTH) -> str:
     text = one_line(text)
     tail = (width - 1) // 2
     return text if len(text) <= width else f"{text[: width - 1 - tail]}…{text[-tail:]}"
+
+
+def class_name(outcome: str, label: Any) -> str:
+    """A class such as 1 or "yes" means nothing without its outcome."""
+    is_bare = not isinstance(label, str) or label.lower() in _BARE_CLASSES
+    return f"{outcome} = {label}" if is_bare else label
 
 
 def _tag(name: str) -> str:
@@ -51,6 +58,12 @@ def _label(name: str, known_as: str) -> str:
     return one_line(name) if len(name) <= _WIDTH else f"{shortened(name, 25)} {_tag(name)}"
 
 
+def _with_family(name: str, label: str) -> str:
+    """Genera of one name, such as Clostridium, stand in several families."""
+    ranks = split_lineage(name)
+    return shortened(f"{label} ({ranks['Family']})") if ranks.get("Genus") == label and "Family" in ranks else label
+
+
 def taxon_labels(taxa: Iterable[Any], taxonomy: pd.DataFrame | None = None) -> dict[Any, str]:
     """The label that plots and the report give each taxon. No two are the same.
 
@@ -64,6 +77,8 @@ def taxon_labels(taxa: Iterable[Any], taxonomy: pd.DataFrame | None = None) -> d
     rows = [] if ranked is None else ranked.filter(RANKS).to_dict("records")
     known = [_lowest_name(row) for row in rows] or [""] * len(index)
     labels = {taxon: _label(str(taxon), name) for taxon, name in zip(index, known, strict=True)}
+    uses = Counter(labels.values())
+    labels = {taxon: label if uses[label] == 1 else _with_family(str(taxon), label) for taxon, label in labels.items()}
     uses = Counter(labels.values())
     return {
         taxon: label if uses[label] == 1 else f"{shortened(label, _WIDTH - _TAG_DIGITS - 2)} {_tag(str(taxon))}"

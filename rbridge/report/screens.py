@@ -125,7 +125,8 @@ def forest(
         return canvas.blank(ax, _NO_TEST)
     labels, rows = canvas.drawn_labels(table.index, taxonomy), rows[rows.index.isin(shown.index)]
     ax = canvas.row_axes(ax, [labels[taxon] for taxon in shown.index], 0.27)
-    reach = 1.25 * _reach(rows["estimate"][rows["strength"] >= min(1, rows["strength"].median())])
+    informative = rows[rows["strength"] >= min(1, rows["strength"].median())]  # a vague effect may run off the axis
+    reach = _reach(pd.concat([informative["low"], informative["high"]]))
     for part, same in rows.groupby("part"):
         (marker, meaning), colour = _PARTS[part], INK if part == ABUNDANCE else GREEN
         heights = shown.index.get_indexer(same.index) + (rows["part"].nunique() - 1) * (

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from rbridge.coda.signature import Signature
 from rbridge.report import screens, signatures, studies
 from rbridge.report.agreement import agreement
-from rbridge.report.answer import STABLE, Answer, counted, listed, with_interval
+from rbridge.report.answer import Answer, counted, listed, with_interval
 from rbridge.report.findings import Findings
 from rbridge.report.labels import shortened
 from rbridge.report.methods import methods_paragraph
@@ -64,19 +64,17 @@ def lead(findings: Findings, answer: Answer) -> Iterator[Block]:
     if answer.taxa.empty:
         return
     taxa = answer.taxa.head(_KEY_TAXA)
-    columns, sources = {"Direction": taxa["direction"]}, []
+    columns = {"Direction": taxa["direction"]}
     if findings.hits is not None:
         columns["q"] = _shown(taxa["q_value"], ".2g")
-        sources.append(f"with q < {findings.q:g}")
     if findings.study is not None:
         first = method_name(methods_of(findings.study)[0])
         columns[f"Folds in which {first} uses it"] = _shown(taxa["share_of_folds"], ".0%")
-        sources.append(f"that {first} uses in at least {STABLE:.0%} of folds")
     if findings.signatures:
         columns["Signatures"] = taxa["signatures"].map(f"{{}} of {len(findings.signatures)}".format)
     part = f"The first {len(taxa)} of " if len(taxa) < len(answer.taxa) else "The "
     reference = f" Directions are against {findings.classes[0]}." if len(findings.classes) == 2 else ""
-    why = " or ".join(sources) or "that were selected"
+    why = f"with q < {findings.q:g}" if findings.has_discoveries else "selected"
     yield Heading("Which taxa")
     yield Table(
         _by_taxon(findings, columns),

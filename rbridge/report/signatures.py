@@ -14,6 +14,7 @@ from rbridge.data.dataset import Dataset
 from rbridge.data.tables import align, numeric_column
 from rbridge.report import canvas
 from rbridge.report.canvas import BLUE, GREY, INK, RED, SMALL, literal
+from rbridge.report.labels import class_name
 from rbridge.screening.problem import outcome_column
 
 _NO_TAXA = "No taxon was selected."
@@ -66,8 +67,8 @@ def _draw_numbers(ax: Axes, scores: pd.Series, observed: pd.Series, name: str) -
 def _side_names(signature: Signature) -> tuple[str, str]:
     """What a negative and a positive weight point to."""
     if signature.model.classes:
-        reference, positive = signature.model.classes
-        return f"towards {literal(reference, 20)}", f"towards {literal(positive, 20)}"
+        reference, positive = (literal(class_name(signature.outcome, label), 24) for label in signature.model.classes)
+        return f"towards {reference}", f"towards {positive}"
     return f"towards low {literal(signature.outcome, 20)}", f"towards high {literal(signature.outcome, 20)}"
 
 

@@ -15,6 +15,12 @@ _SITE_WORDS = frozenset(
 _NEARLY_CONSTANT = 0.9  # the share of groups with one value of the outcome
 
 
+def names_subjects(name: str) -> bool:
+    """Whether the whole name says that a column holds subjects, as "patient_id" does and "patient_age" does not."""
+    words = "|".join(_SUBJECT_WORDS - {"host"})
+    return bool(re.fullmatch(f"(host)?({words})(id|code|number|no)?", re.sub(r"[\W_]", "", name.lower())))
+
+
 def holds_subjects(name: str, codes: np.ndarray, outcome: np.ndarray) -> bool:
     """By the factor's name if that tells. Otherwise subjects are many and small, or each has one outcome."""
     words = {word.lower().removesuffix("s") for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}

@@ -115,6 +115,16 @@ def test_the_screen_respects_groups_and_the_reference_class(command, tmp_path):
     np.testing.assert_allclose(written[["effect", "p_value"]], hits.table[["effect", "p_value"]])
 
 
+def test_repeated_subjects_do_not_pass_for_signal(command, tmp_path):
+    files = write_study(simulate(60, 20, effect=0, per_subject=4), tmp_path)
+    arguments = ("run", *files, "--outcome", "status", "--method", "lasso", *QUICK, "--out", tmp_path / "out")
+    status, printed, said = command(*arguments)
+    assert (status, "Samples of one subject were kept in the same fold" in said) == (0, True), said
+    assert "No clear evidence" in printed
+    assert "keeping 15 groups whole" in " ".join(printed.split())
+    assert "Add --groups subject" in command("screen", *files, "--outcome", "status", "--out", tmp_path / "hits")[2]
+
+
 def test_a_folder_holds_one_whole_run(command, study, tmp_path):
     out, question = study[3], (*study, "--outcome", "status")
     assert command(*SMALL, *question)[0] == 0

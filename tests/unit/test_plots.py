@@ -83,6 +83,8 @@ def test_labels_are_short_and_distinct():
     assert [labels[name] for name in ("ASV1", lineages[2], 7)] == ["Blautia obeum (ASV1)", "B c", "7"]
     assert labels[SEQUENCES[0]].startswith("Blautia (#")
     assert labels[lineages[0]].startswith("Lachnospiraceae #")
+    namesakes = plots.taxon_labels(["k__B;f__One;g__Clostridium", "k__B;f__Two;g__Clostridium"])
+    assert list(namesakes.values()) == ["Clostridium (One)", "Clostridium (Two)"]
     assert plots.taxon_labels(SEQUENCES[1:]) == {SEQUENCES[1]: labels[SEQUENCES[1]]}
 
 
