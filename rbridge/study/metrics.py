@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, stdtrit
 
 from rbridge.lasso.families import likeliest_classes
 from rbridge.study.predictor import expected
@@ -129,6 +130,13 @@ def _pooled_auc(held: HeldOut) -> np.ndarray:
     )
 
 
+def _tail(held: HeldOut) -> float:
+    """The share of resamples beyond each end. As Student's t does, it widens an interval that rests on few units."""
+    by_class = [held.units[held.y == place] for place in range(held.n_classes)] or [held.units]
+    count = max(2, min(len(np.unique(units)) for units in by_class))
+    return float(ndtr(stdtrit(count - 1, (1 - _LEVEL) / 2) * np.sqrt(count / (count - 1))))
+
+
 def measure_predictions(held: HeldOut, resamples: int, seed: int) -> pd.DataFrame:
     """A row for each method. A gain is over the better of the first two methods, in the same resample."""
     held = held._replace(units=np.unique(held.units, return_inverse=True)[1])
@@ -139,11 +147,12 @@ def measure_predictions(held: HeldOut, resamples: int, seed: int) -> pd.DataFram
         for done in range(0, resamples if n_units > 1 else 0, height)
     ]
     estimates = {name: values[:, 0] for name, values in _measures(held, np.ones((1, n_units))).items()}
+    tail = _tail(held)
     intervals: dict[str, np.ndarray | float] = {}
     for name, estimate in estimates.items():
         drawn = np.hstack([np.empty((len(estimate), 0)), *(batch[name] for batch in batches)])
         drawn = drawn[:, np.isfinite(drawn).all(axis=0)]
-        ends = np.quantile(drawn, [(1 - _LEVEL) / 2, (1 + _LEVEL) / 2], axis=1) if drawn.size else [np.nan] * 2
+        ends = np.quantile(drawn, [tail, 1 - tail], axis=1) if drawn.size else [np.nan] * 2
         intervals |= {f"{name}_low": ends[0], f"{name}_high": ends[1]}
     if held.n_classes:
         with np.errstate(invalid="ignore"):
