@@ -55,7 +55,7 @@ class Analysis:
         outcome = read_outcome(
             metadata[question.outcome],
             metadata.index,
-            categorical=question.categorical or None,
+            categorical=question.categorical,
             positive_class=question.positive_class,
             reference_class=question.reference_class,
         )
@@ -102,7 +102,8 @@ class Analysis:
 
     @cached_property
     def cohort(self) -> Cohort:
-        return read_cohort(self.data, self.question.outcome, self.question.covariates, self.groups)[0]
+        asked = self.question
+        return read_cohort(self.data, asked.outcome, asked.covariates, self.groups, categorical=asked.categorical)[0]
 
     def possible_folds(self, wanted: int, seed: int) -> int:
         """Fewer where a class or the groups are too few. With none possible, the fit says why."""
@@ -116,7 +117,7 @@ class Analysis:
             name = self.groups if self.groups.isidentifier() else f"`{self.groups}`"
             covariates = " + ".join(filter(None, [covariates, f"(1 | {name})"]))
             self.remark(f"The per-taxon models have a random intercept for {self.groups}.")
-        return {"covariates": covariates}
+        return {"covariates": covariates, "categorical": self.question.categorical}
 
     def screen(self, screening: Screening, running: dict[str, Any]) -> Any:
         options = self.screen_options() | {"model": screening.model, "permutations": screening.permutations}
@@ -133,7 +134,7 @@ class Analysis:
                 self.remark(f"Signatures take {term.group_name} as a fixed factor.")
         return {
             "covariates": " + ".join(terms) or None,
-            "family": "binomial" if self.outcome.classes else "gaussian",
+            "family": "gaussian" if self.question.categorical is False else None,
         }
 
     def method_options(self, method: str, selecting: Selecting) -> dict[str, Any]:

@@ -16,7 +16,8 @@ _PHRASES = {
     "groups=False": "--groups none",
     "in a Dataset's metadata or in covariates=": "in the METADATA file",
     "Dataset.filter(min_depth=...)": "--min-depth",
-    "cv and repeats": "--cv and --repeats",
+    "categorical=False": "--continuous; if they are classes, --categorical",
+    'family="gaussian"': "--continuous",
     "use rb.glmnet": "use `rbridge run`",
 }
 _MENTION = re.compile(

@@ -84,7 +84,10 @@ class Question:
     reference_class: Annotated[
         str | None, Option(metavar="CLASS", help="The class that effects are set against. By default the first.")
     ] = None
-    categorical: Annotated[bool, Option("--categorical", help="The outcome's numbers stand for classes.")] = False
+    categorical: Annotated[
+        bool | None,
+        Option("--categorical/--continuous", help="Whether the outcome's numbers are classes.", show_default=False),
+    ] = None
     groups: Annotated[
         str | None,
         Option(

@@ -111,6 +111,7 @@ def run(
             cv=folds,
             repeats=repeats,
             groups=analysis.groups,
+            categorical=question.categorical,
             inner_cv=inner_cv,
             q_cutoff=screening.q_cutoff,
             zeros=selecting.zeros,

@@ -105,7 +105,7 @@ def _selection(findings: Findings) -> tuple[str, list[str]]:
     if findings.study is None:
         text += (
             " A selection is not a test: selbal returns taxa even from noise. To learn whether they predict new "
-            "samples, use `rbridge run` or rb.evaluate."
+            "samples, use “rbridge run” or rb.evaluate."
         )
     chosen = f"{counted(len(table))} were" if len(table) > 1 else "1 taxon was" if len(table) else "No taxon was"
     return f"{chosen} selected for {findings.outcome}.", [text]

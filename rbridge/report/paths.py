@@ -114,6 +114,8 @@ def cv_curve(result: GlmnetCV | Signature, *, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set_xlabel("Taxa in the balance")
     _mark_choices(ax, result)
+    if isinstance(result, Signature) and measure == _CRITERIA["deviance"]:  # overfitting sinks it without limit
+        ax.set_ylim(max(ax.get_ylim()[0], curve["mean"].max() - 0.6), (curve["mean"] + curve["se"]).max() + 0.03)
     ax.set_ylabel(f"Held-out {measure}")
     canvas.legend(ax, "best")
     return ax

@@ -11,7 +11,7 @@ from rbridge.report import screens, signatures, studies
 from rbridge.report.agreement import agreement
 from rbridge.report.answer import Answer, counted, listed, with_interval
 from rbridge.report.findings import Findings
-from rbridge.report.labels import shortened
+from rbridge.report.labels import shortened, taxon_labels
 from rbridge.report.methods import methods_paragraph
 from rbridge.report.paths import cv_curve
 from rbridge.report.standings import MEASURES, baselines, method_name, methods_of
@@ -186,7 +186,7 @@ def _data(findings: Findings) -> Iterator[Block]:
         {
             "Left out": counted(len(names), kind),
             "Reason": reason,
-            "Names": ", ".join(shortened(name, 24) for name in names[:_EXAMPLES]) + "…" * (len(names) > _EXAMPLES),
+            "Names": ", ".join(taxon_labels(names[:_EXAMPLES]).values()) + "…" * (len(names) > _EXAMPLES),
         }
         for (kind, reason), names in findings.dropped.groupby(["kind", "reason"])["name"].agg(list).items()
     ]
@@ -202,7 +202,7 @@ def _agreement(findings: Findings) -> Iterator[Block]:
         yield (
             "These models were fitted in R."
             if in_r
-            else "These results were not repeated in R. `rbridge setup` installs it; `rbridge crosscheck` compares."
+            else "These results were not repeated in R. The command “rbridge crosscheck” does that."
         )
         return
     yield (

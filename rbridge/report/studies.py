@@ -39,7 +39,8 @@ def performance(study: Study, *, measure: str | None = None, methods: Any = None
     for row, value in enumerate(values):
         text = f"{value:+.3f}" if is_gain and name != "mse" else f"{value:.4g}" if name == "mse" else f"{value:.3f}"
         ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), fontsize=SMALL, va="center")
-    ax.axvline(0 if is_gain else values.iloc[len(baselines(study)) - 1], **GUIDE)
+    rivals = study.metrics.loc[study.baselines, measure]
+    ax.axvline(0 if is_gain else rivals.min() if name in ("error_rate", "mse") else rivals.max(), **GUIDE)
     title = f"Gain in {MEASURES[name]} over the better baseline" if is_gain else f"Held-out {MEASURES[name]}"
     ax.set_xlabel(title + (" (95% interval)" if lows.notna().any() else ""))
     return ax

@@ -196,6 +196,16 @@ def test_a_bad_option_is_one_line_and_leaves_no_folder(command, study, options, 
     assert message in said.splitlines()[-1]
 
 
+def test_a_few_whole_numbers_must_be_declared_a_number(command, tmp_path):
+    data = simulate(60, 8)
+    files = write_study(rb.Dataset(data.counts, data.metadata.assign(grade=np.arange(60) % 3)), tmp_path)
+    question = (*files, "--outcome", "grade", "--out", tmp_path / "out")
+    assert "--continuous; if they are classes, --categorical" in command("run", *question)[2]
+    assert "pass --continuous" in command(*SMALL, *question)[2]
+    status, _, said = command("run", *question, "--method", "coda_lasso", "--continuous", *QUICK)
+    assert (status, "mse" in table(tmp_path / "out" / "metrics.tsv")) == (0, True), said
+
+
 def test_the_readers_errors_name_flags(command, study, tmp_path):
     with pd.ExcelWriter(book := tmp_path / "study.xlsx") as writer:
         for name, path in zip(("Reads", "People"), study, strict=False):
