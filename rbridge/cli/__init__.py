@@ -5,7 +5,7 @@ import sys
 import typer
 
 from rbridge import __version__
-from rbridge.cli import crosscheck, demo, doctor, predict, run, screen, select, setup
+from rbridge.cli import crosscheck, demo, doctor, predict, run, screen, select, setup, simulate
 from rbridge.cli.command import as_command
 from rbridge.cli.console import in_flags, say, speaking
 from rbridge.core.errors import RBridgeError
@@ -26,6 +26,7 @@ for _command in (
     select.select,
     predict.predict,
     crosscheck.crosscheck,
+    simulate.simulate,
     demo.demo,
     setup.setup,
     doctor.doctor,
