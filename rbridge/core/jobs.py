@@ -76,7 +76,7 @@ def cluster(address: str, *, timeout: float = 30) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('A cluster needs Dask: pip install "rbridge[dask]".') from None
+        raise InputError('A cluster needs Dask: pip install "dask[distributed]".') from None
     from joblib import parallel_config
 
     if not isinstance(address, str) or not address:
