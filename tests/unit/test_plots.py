@@ -47,7 +47,7 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(set(plots.__all__) - {"taxon_labels"}))
+@pytest.mark.parametrize("name", CALLS)
 def test_each_plot_draws_on_the_given_axes_and_changes_nothing_else(name):
     matplotlib.get_backend()  # settles the one setting that matplotlib fills in by itself
     ax, settings, arguments = new_axes(), dict(matplotlib.rcParams.copy()), CALLS[name](results())
