@@ -24,8 +24,7 @@ def demo(record: Record, out: options.OptionalOut = None, overwrite: options.Ove
     from rbridge.cli.example import PLANTED, example_study
 
     data, publisher = example_study(), None
-    whole = data.counts.assign(other_reads=data.depth - data.counts.sum(axis=1))  # a file has no other depth
-    tables = {"counts.tsv": whole.rename_axis("sample"), "metadata.tsv": data.metadata.rename_axis("sample")}
+    tables = {"counts.tsv": data.counts.rename_axis("sample"), "metadata.tsv": data.metadata.rename_axis("sample")}
     if out is not None:
         from rbridge.cli.publish import Publisher
 
