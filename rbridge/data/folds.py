@@ -46,14 +46,13 @@ def _draw(outcome: Outcome, n_folds: int, repeats: int, groups: np.ndarray | Non
     check_number("folds", n_folds, 2, whole=True)
     units, unit = (np.arange(len(outcome.values)), "samples") if groups is None else (groups, "groups")
     sizes = np.zeros((units.max() + 1, len(outcome.classes) or 1))
-    np.add.at(sizes, (units, outcome.values.astype(int) if outcome.classes else 0), 1)
+    classes = outcome.values.astype(int) if outcome.classes else np.zeros_like(units)
+    np.add.at(sizes, (units, classes), 1)
     holders = (sizes > 0).sum(axis=0)
     if n_folds > holders.min():
         subject = f"Class {str(outcome.classes[holders.argmin()])!r} has" if outcome.classes else "There are"
         possible = f"at most {holders.min()} folds are" if holders.min() > 1 else "no cross-validation is"
-        raise InputError(
-            f"{subject} only {holders.min()} {unit}, so {possible} possible, not {n_folds} folds."
-        )
+        raise InputError(f"{subject} only {holders.min()} {unit}, so {possible} possible, not {n_folds} folds.")
     rng = np.random.default_rng(seed)
     if groups is None:
         return np.array([_deal_samples(outcome, n_folds, rng) for _ in range(repeats)])
@@ -70,9 +69,7 @@ def _given(folds: Any, samples: pd.Index, groups: np.ndarray | None) -> np.ndarr
     if (codes.max(axis=1) == 0).any():
         raise InputError("folds puts every sample in one fold.")
     if groups is not None and pd.DataFrame(codes.T).groupby(groups).nunique().to_numpy().max() > 1:
-        raise InputError(
-            "folds splits a group between folds. Keep each group in one fold, or leave groups out."
-        )
+        raise InputError("folds splits a group between folds. Keep each group in one fold, or leave groups out.")
     return codes
 
 
@@ -96,7 +93,5 @@ def make_folds(
         drawn = _given(folds, samples, codes)
     for position, label in enumerate(outcome.classes):
         if (np.ptp(drawn[:, outcome.values == position], axis=1) == 0).any():
-            raise InputError(
-                f"One fold holds every sample of class {str(label)!r}, so it cannot be learned there."
-            )
+            raise InputError(f"One fold holds every sample of class {str(label)!r}, so it cannot be learned there.")
     return drawn

@@ -73,9 +73,7 @@ def ranked_taxonomy(taxonomy: pd.DataFrame | None, taxa: pd.Index) -> pd.DataFra
     headings = {by_key[heading_key(heading)]: heading for heading in given if heading_key(heading) in by_key}
     lineages = [heading for heading in given if heading_key(heading) in LINEAGE_HEADINGS]
     if len(headings) > 1 or (headings and not lineages):
-        ranks = pd.DataFrame(
-            {rank: _clean_names(given[headings[rank]]) for rank in RANKS if rank in headings}
-        )
+        ranks = pd.DataFrame({rank: _clean_names(given[headings[rank]]) for rank in RANKS if rank in headings})
         used = list(headings.values())
     elif lineages:
         ranks, used = _split_lineages(given[lineages[0]]), [lineages[0], *headings.values()]
@@ -94,9 +92,7 @@ def _group_name(lineage: tuple[str, ...], rank: str) -> str:
     return f"{parent} {name}" if rank == "Species" and parent and name[0].islower() else name
 
 
-def group_by_rank(
-    taxonomy: pd.DataFrame | None, taxa: pd.Index, rank: str
-) -> tuple[np.ndarray, pd.DataFrame]:
+def group_by_rank(taxonomy: pd.DataFrame | None, taxa: pd.Index, rank: str) -> tuple[np.ndarray, pd.DataFrame]:
     """Each taxon's group, and the groups' taxonomy by name. A group shares its lineage down to `rank`."""
     taxonomy = ranked_taxonomy(taxonomy, taxa)
     ranks = [] if taxonomy is None else [heading for heading in taxonomy if heading in RANKS]

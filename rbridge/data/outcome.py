@@ -61,9 +61,7 @@ def read_outcome(
         raise InputError(f"The outcome {name!r} is missing for samples {name_some(samples[column.isna()])}.")
     distinct = len(column.array.unique())
     if distinct < 2:
-        raise InputError(
-            f"The outcome {name!r} has one value, {name_some(column.unique())}, in every sample."
-        )
+        raise InputError(f"The outcome {name!r} has one value, {name_some(column.unique())}, in every sample.")
     if categorical is None:
         named_class = positive_class is not None or reference_class is not None
         categorical = named_class or distinct == 2 or not is_numeric(column)

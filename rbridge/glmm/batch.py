@@ -30,9 +30,7 @@ class Design:
     conditional: np.ndarray
     offset: np.ndarray
     zero: np.ndarray | None = None
-    groups: tuple[
-        np.ndarray, ...
-    ] = ()  # level codes from 0, for each random intercept of the conditional part
+    groups: tuple[np.ndarray, ...] = ()  # level codes from 0, for each random intercept of the conditional part
 
     @property
     def n_coefficients(self) -> int:

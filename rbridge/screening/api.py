@@ -133,15 +133,11 @@ def screen(
     if permutations and fitted:
         from rbridge.screening.calibration import calibrate
 
-        native_fits = (
-            fitted if chosen == "native" else _fit(problem, models, "native", n_jobs, progress, None)
-        )
+        native_fits = fitted if chosen == "native" else _fit(problem, models, "native", n_jobs, progress, None)
         calibrated, null_statistics, description = calibrate(
             problem, native_fits, permutations, seed=seed, n_jobs=n_jobs, progress=progress
         )
-    table = build_table(
-        problem, present, models, fitted, calibrated, has_zero_part=model != "nb", q_method=q_method
-    )
+    table = build_table(problem, present, models, fitted, calibrated, has_zero_part=model != "nb", q_method=q_method)
     notes = (*problem.notes, *_notes(table))
     warn(notes)
     return ScreenResult(

@@ -39,9 +39,7 @@ def _swap_within_blocks(
         second = partners[first, 0] + int(uniforms[step, 1] * partners[first, 1])
         gain = 0.0
         for k in range(scores.shape[1]):
-            gain += (scores[first, k] - scores[second, k]) * (
-                labels[order[second], k] - labels[order[first], k]
-            )
+            gain += (scores[first, k] - scores[second, k]) * (labels[order[second], k] - labels[order[first], k])
         if uniforms[step, 2] * (1.0 + math.exp(-gain)) < 1.0:
             order[first], order[second] = order[second], order[first]
 
@@ -97,9 +95,7 @@ def draw_orders(
     leaders = np.unique(units, return_index=True)[1]
     varying = {name: codes for name, codes in groups.items() if name not in constant}
     nesting = [name for name, codes in varying.items() if _is_constant_within(codes, units)]
-    block = max(
-        nesting, key=lambda name: _share_between(labels[leaders], varying[name][leaders]), default=None
-    )
+    block = max(nesting, key=lambda name: _share_between(labels[leaders], varying[name][leaders]), default=None)
     blocks = np.zeros(len(leaders), dtype=np.int64) if block is None else varying.pop(block)[leaders]
 
     depth = min(depths, key=lambda measure: explained_share(measure, labels))

@@ -29,9 +29,7 @@ def _gaussian(values: np.ndarray, columns: np.ndarray, ridge: np.ndarray, blocks
     return fitted / max(((centred - fitted) ** 2).sum() / freedom, 1e-12 * values.var())
 
 
-def _multinomial(
-    labels: np.ndarray, columns: np.ndarray, ridge: np.ndarray, blocks: np.ndarray
-) -> np.ndarray:
+def _multinomial(labels: np.ndarray, columns: np.ndarray, ridge: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     """Newton's method, with each block's class shares as its baseline."""
     everything = np.column_stack([1 - labels.sum(axis=1), labels])
     shares = np.maximum(everything - _within(everything, blocks), 0)

@@ -73,9 +73,7 @@ def fit_many(
                 solution.parameters[:size],
             )
             with np.errstate(invalid="ignore"):
-                errors[row] = np.where(solution.unbounded, np.inf, solution.covariance.diagonal() ** 0.5)[
-                    :size
-                ]
+                errors[row] = np.where(solution.unbounded, np.inf, solution.covariance.diagonal() ** 0.5)[:size]
             if solution.warnings:
                 warnings[row] = "; ".join(solution.warnings)
 

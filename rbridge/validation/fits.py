@@ -17,11 +17,13 @@ _FIELDS = ("loglik", "coefficients", "std_errors", "dispersion", "parameters")
 _AT_LIMIT = ("boundary", "separated")
 
 
-def _by_term(values: Any, terms: pd.Index, name: str) -> pd.Series:
+def _by_term(values: Any, terms: pd.Index, name: str) -> dict[Any, float]:
     """Labels without a part are those of the conditional part."""
+    if values is None:
+        return {}
     series = as_labelled(values, terms, name)
     labels = [label if isinstance(label, tuple) else ("conditional", label) for label in series.index]
-    return pd.Series(as_numbers(series, name), pd.Index(labels, tupleize_cols=False))
+    return dict(zip(labels, as_numbers(series, name).tolist(), strict=True))
 
 
 def _offered_estimates(reference: GlmmFit, candidate: Any, offered: dict[str, Any]) -> list[dict[Any, float]]:
@@ -35,9 +37,7 @@ def _offered_estimates(reference: GlmmFit, candidate: Any, offered: dict[str, An
             "std_errors": table.get("std_error", given["std_errors"]),
         }
     terms = reference.coefficients.index
-    values: dict[Any, float]
-    errors: dict[Any, float]
-    values, errors = ({} if item is None else _by_term(item, terms, name).to_dict() for name, item in given.items())
+    values, errors = (_by_term(item, terms, name) for name, item in given.items())
     if "dispersion" in offered and ("dispersion", "(Intercept)") in reference.parameters.index:
         with np.errstate(all="ignore"):
             shift = np.log(as_number(offered["dispersion"], "dispersion") / reference.dispersion)

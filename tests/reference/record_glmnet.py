@@ -23,9 +23,7 @@ def simulate(family, n, p, *, seed=0, n_classes=3):
         "gaussian": 5 + 3 * link + 2 * rng.normal(size=n),
         "binomial": link + rng.logistic(size=n) > 0,
         "poisson": rng.poisson(np.exp(1 + link / 2)),
-        "multinomial": (
-            np.outer(link, np.linspace(-1, 1, n_classes)) + rng.gumbel(size=(n, n_classes))
-        ).argmax(1),
+        "multinomial": (np.outer(link, np.linspace(-1, 1, n_classes)) + rng.gumbel(size=(n, n_classes))).argmax(1),
     }[family]
     return x * rng.uniform(0.5, 3, p) + rng.normal(size=p), y.astype(float)
 

@@ -70,9 +70,7 @@ def archive(members):
 
 
 def artifact(path, content):
-    return archive(
-        {"id/metadata.yaml": "", "id/provenance/artifacts/x/data/a.tsv": "", f"id/data/{path}": content}
-    )
+    return archive({"id/metadata.yaml": "", "id/provenance/artifacts/x/data/a.tsv": "", f"id/data/{path}": content})
 
 
 def workbook(**sheets):
@@ -133,9 +131,7 @@ def expected():
 @pytest.mark.parametrize("form", TABLES)
 def test_every_table_gives_the_same_study(form, expected):
     taxonomy = artifact("taxonomy.tsv", TAXONOMY.to_csv(sep="\t"))
-    assert_same(
-        rb.read(saved(TABLES[form]()), saved(workbook(m=METADATA)), taxonomy=saved(taxonomy)), expected
-    )
+    assert_same(rb.read(saved(TABLES[form]()), saved(workbook(m=METADATA)), taxonomy=saved(taxonomy)), expected)
 
 
 @pytest.mark.parametrize("form", STUDIES)
@@ -150,9 +146,7 @@ def test_taxonomy_as_a_column_or_without_a_header(expected):
     tall = COUNTS.T.assign(taxonomy=LINEAGES)
     assert_same(rb.read(tall, METADATA), expected)
     assert_same(rb.read(io.StringIO(tall.to_csv()), METADATA), expected)
-    assert_same(
-        rb.read(COUNTS, METADATA, taxonomy=io.StringIO(TAXONOMY.to_csv(sep="\t", header=False))), expected
-    )
+    assert_same(rb.read(COUNTS, METADATA, taxonomy=io.StringIO(TAXONOMY.to_csv(sep="\t", header=False))), expected)
 
 
 def test_sheets_are_chosen_and_never_guessed(tmp_path, expected):

@@ -23,9 +23,7 @@ TALL = "#OTU ID\tS1\tS2\tS3\nBlautia\t1200\t40\t7\nÖlsenella\t0\t5\t80\nDorea\t
 
 
 def read(counts=COUNTS, metadata=METADATA, **options):
-    files = [
-        text and io.BytesIO(text.encode() if isinstance(text, str) else text) for text in (counts, metadata)
-    ]
+    files = [text and io.BytesIO(text.encode() if isinstance(text, str) else text) for text in (counts, metadata)]
     return rb.read(*files, **options)
 
 
@@ -205,9 +203,7 @@ def test_an_ambiguous_number_is_asked_about(cell, decimal):
 
 def column(*cells, heading="x", types=""):
     rows = "".join(f"S{number}\t{cell}\n" for number, cell in enumerate(cells, 1))
-    return read(metadata=f"sample-id\t{heading}\n{types and f'#q2:types{chr(9)}{types}'}\n{rows}").metadata[
-        heading
-    ]
+    return read(metadata=f"sample-id\t{heading}\n{types and f'#q2:types{chr(9)}{types}'}\n{rows}").metadata[heading]
 
 
 @pytest.mark.parametrize("gap", ["", "n/a", "NA", "#DIV/0!", "-", "not collected", "Unknown"])

@@ -1,7 +1,7 @@
 """From a table with samples in rows to a Dataset. A sparse table stays sparse until it has been filtered."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from rbridge.data.readers.sums import one_rank, stacked_parents, without_totals
 from rbridge.data.readers.table import Table
 from rbridge.data.tables import check_unique
 
-Source = Sheet | pd.DataFrame | None
+Source: TypeAlias = Sheet | pd.DataFrame | None
 _METADATA = "a column of metadata"
 
 
@@ -115,9 +115,7 @@ def assemble(
     table = _with_taxonomy(table, taxonomy, decimal)
     if rank is not None and parents is None:
         groups, ranks = group_by_rank(table.column_notes, table.columns, rank)
-        table = replace(
-            table, values=sum_groups(table.values, groups), columns=ranks.index, column_notes=ranks
-        )
+        table = replace(table, values=sum_groups(table.values, groups), columns=ranks.index, column_notes=ranks)
 
     depths = pd.Series(depth, table.rows)
     deep, common, listed = passing(

@@ -50,9 +50,7 @@ def read_hdf5(data: bytes, name: str) -> Table:
 
     with h5py.File(BytesIO(data)) as file:
         if "observation/matrix" not in file:
-            raise InputError(
-                f"{name} is HDF5, but not BIOM. For an .h5ad file, pass anndata.read_h5ad(path) instead."
-            )
+            raise InputError(f"{name} is HDF5, but not BIOM. For an .h5ad file, pass anndata.read_h5ad(path) instead.")
         limits.check_labels(max(file.attrs["shape"]), name)
         sizes: list[int] = []
         file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))

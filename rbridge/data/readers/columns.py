@@ -62,9 +62,7 @@ def typed_columns(sheet: Sheet, id_column: int, decimal: str | None) -> pd.DataF
                 levels = sorted(set(columns[heading].dropna()), key=lambda text: (len(text), text))
                 columns[heading] = pd.Series(pd.Categorical(columns[heading], levels))
         elif numeric[at] and len(column.marks_shown(used)) == 2:
-            messages.append(
-                f"{sheet.name} mixes decimal points and commas in {heading!r}, so that column stays text."
-            )
+            messages.append(f"{sheet.name} mixes decimal points and commas in {heading!r}, so that column stays text.")
         elif numeric[at] and (declared == "numeric" or not _holds_codes(sheet, heading, used)):
             values = column.values(used, mark)[codes[:, at]]
             whole = np.array_equal(values, values.round()) and np.abs(values).max() < 2**53
@@ -74,8 +72,6 @@ def typed_columns(sheet: Sheet, id_column: int, decimal: str | None) -> pd.DataF
         elif variants := spelling_variants([text for text in set(columns[heading]) if isinstance(text, str)]):
             rarest = min(variants, key=sheet.texts[codes[:, at]].tolist().count)
             cell = column.name_cell(sheet.texts[column.codes] == rarest)
-            messages.append(
-                f"{sheet.name} has {cell}. To use that column, spell {name_some(sorted(variants))} alike."
-            )
+            messages.append(f"{sheet.name} has {cell}. To use that column, spell {name_some(sorted(variants))} alike.")
     warn(messages)
     return pd.DataFrame(columns, index=pd.RangeIndex(len(codes)))

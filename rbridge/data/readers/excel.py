@@ -19,9 +19,7 @@ def read_workbook(data: bytes, name: str, sheet: str | None) -> Sheet:
     if sheet is not None and sheet not in book.sheet_names:
         raise unknown_name(f"sheet of {name} called", sheet, book.sheet_names)
     visible = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
-    pages = (
-        book.get_sheet_by_name(title, load_merged_cells=False) for title in ([sheet] if sheet else visible)
-    )
+    pages = (book.get_sheet_by_name(title, load_merged_cells=False) for title in ([sheet] if sheet else visible))
     tables = [page for page in pages if page.height > 1 and page.width > 1]
     if not tables:
         raise InputError(f"{name} has no sheet with a header and data below it.")

@@ -35,7 +35,7 @@ def split_columns(
     """The position of the ID column, and a mark on each column of abundances."""
     named = [at for at, heading in enumerate(header) if names_ids(heading)]
     notes = is_text | [describes_taxa(heading) for heading in header]
-    texts = [int(at) for at in np.flatnonzero(is_text) if not describes_taxa(header[at])]
+    texts = [at for at in np.flatnonzero(is_text).tolist() if not describes_taxa(header[at])]
     unnamed = is_row_numbers(header[0], column(0))
     if named:
         candidates = named
@@ -59,9 +59,7 @@ def split_columns(
 def _from_mothur(sheet: Sheet) -> np.ndarray:
     labels = pd.unique(sheet.texts[sheet.codes[:, 0]])
     if len(labels) > 1:
-        raise InputError(
-            f"{sheet.name} holds tables for several labels ({name_some(labels)}). Keep the rows of one."
-        )
+        raise InputError(f"{sheet.name} holds tables for several labels ({name_some(labels)}). Keep the rows of one.")
     return np.arange(len(sheet.header)) >= len(_MOTHUR)
 
 
@@ -100,7 +98,7 @@ def sheet_table(sheet: Sheet, decimal: str | None) -> Table:
     if "" in columns:
         position = np.flatnonzero(numeric)[columns.index("")] + 1
         raise InputError(f"Column {position} of {sheet.name} has no heading. Give it one, or delete it.")
-    described = [i for i in np.flatnonzero(~numeric) if header[i] and (i != at or rank_called(header[i]))]
+    described = [i for i in np.flatnonzero(~numeric).tolist() if header[i] and (i != at or rank_called(header[i]))]
     notes = sheet.frame([] if is_mothur else described)
     rows = _labels(sheet, at, notes)
     measured = numeric & [not names_total(heading) for heading in header]  # totals may be blank or formulas

@@ -21,8 +21,6 @@ def check_labels(count: int, name: str) -> None:
         raise InputError(f"{name} has {count:,} rows or columns; the limit is {MAX_LABELS:,}.")
 
 
-def check_cells(
-    cells: int, name: str, fix: str = "Save it as BIOM, and read that with min_prevalence."
-) -> None:
+def check_cells(cells: int, name: str, fix: str = "Save it as BIOM, and read that with min_prevalence.") -> None:
     if cells > MAX_CELLS:
         raise InputError(f"{name} has {cells:,} cells; the limit is {MAX_CELLS:,}. {fix}")

@@ -67,9 +67,7 @@ def _no_match(what: str, ids: pd.Index, sides: Sequence[pd.Index]) -> InputError
     alike = any(_loosely(side).isin(_loosely(ids)).any() for side in sides)
     hint = " They differ in case, punctuation, a leading X or leading zeros: spell them alike." * alike
     labels = " or ".join(name_some(side, 3) for side in sides)
-    return InputError(
-        f"The IDs of the {what} ({name_some(ids, 3)}) match none of the table's ({labels}).{hint}"
-    )
+    return InputError(f"The IDs of the {what} ({name_some(ids, 3)}) match none of the table's ({labels}).{hint}")
 
 
 def _as_frame(source: Sheet | pd.DataFrame) -> pd.DataFrame:

@@ -63,13 +63,10 @@ def memory_table(source: Any) -> Table:
         matrix = source.to_memory().X if source.isbacked else source.X
         if matrix is None:
             raise InputError("The AnnData has no X. Put the abundances there.")
-        return Table(
-            NAME, _values(matrix), source.obs.index, source.var.index, source.obs, source.var, "rows"
-        )
+        return Table(NAME, _values(matrix), source.obs.index, source.var.index, source.obs, source.var, "rows")
     if len(getattr(source, "shape", ())) != 2:
         raise InputError(
-            "The table must be a file, a DataFrame, a matrix, a biom Table or an AnnData, "
-            f"not {type(source).__name__}."
+            f"The table must be a file, a DataFrame, a matrix, a biom Table or an AnnData, not {type(source).__name__}."
         )
     values = _values(source)
     return Table(NAME, values, pd.RangeIndex(values.shape[0]), pd.RangeIndex(values.shape[1]))

@@ -35,9 +35,7 @@ def readings(text: str) -> list[float]:
         return [float(text), math.nan]
     if not _MAY_BE_NUMBER.match(text):
         return [math.nan] * 2
-    return [
-        float(text.translate(plain)) if form.fullmatch(text) else math.nan for form, plain in _CONVENTIONS
-    ]
+    return [float(text.translate(plain)) if form.fullmatch(text) else math.nan for form, plain in _CONVENTIONS]
 
 
 def is_number(text: str) -> bool:

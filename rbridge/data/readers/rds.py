@@ -17,7 +17,7 @@ def _matrix(values: Any, attributes: Mapping[str, Any], name: str) -> pd.DataFra
     labels = list(labels.values() if isinstance(labels, Mapping) else labels)
     if len(labels) != 2 or any(axis is None for axis in labels):
         raise InputError(f"The matrix in {name} needs row and column names.")
-    cells = np.ma.asarray(getattr(values, "data", None) if hasattr(values, "dims") else values)
+    cells: Any = np.ma.asarray(getattr(values, "data", None) if hasattr(values, "dims") else values)
     cells = cells.astype(float).filled(np.nan) if np.ma.is_masked(cells) else cells.data
     rows, columns = (axis.tolist() for axis in labels)
     return pd.DataFrame(cells.reshape(len(rows), len(columns), order="F"), rows, columns)
@@ -91,7 +91,7 @@ def read_workspace(data: bytes, name: str) -> dict[str, Any]:
 
     converter = rdata.conversion.SimpleConverter(_constructors(name), default_encoding="utf-8")
     objects, pair = {}, rdata.parser.parse_data(data, extension=".rda").object
-    while pair.value:
+    while pair.tag is not None:
         label, (value, pair) = converter.convert(pair.tag), pair.value
         content, attributes = converter.convert(value), rdata.conversion.convert_attrs(value, converter.convert)
         objects[str(label)] = _matrix(content, attributes, name) if "dim" in attributes else content

@@ -37,9 +37,7 @@ class Sheet:
     point_only: bool = False  # whether some cells were stored as numbers, and are written with a point
 
     def __post_init__(self) -> None:
-        self.readings = (
-            np.fromiter(chain.from_iterable(map(readings, self.texts)), float).reshape(-1, 2).T.copy()
-        )
+        self.readings = np.fromiter(chain.from_iterable(map(readings, self.texts)), float).reshape(-1, 2).T.copy()
         if self.point_only:
             self.readings[1] = self.readings[0]
         self.is_number = ~np.isnan(self.readings).all(axis=0)
@@ -122,7 +120,8 @@ def _encode(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> tuple[np.nd
 
 def sheet_of(header: list[str], rows: Iterable[Sequence[str]], name: str) -> Sheet:
     """For cells whose header is known."""
-    return Sheet(name, None, *_encode(enumerate(rows, 1), name)[:3], header, point_only=True)
+    texts, codes, lines, _ = _encode(enumerate(rows, 1), name)
+    return Sheet(name, None, texts, codes, lines, header, point_only=True)
 
 
 def _find_header(sheet: Sheet, lengths: np.ndarray) -> int:
@@ -189,7 +188,7 @@ def make_sheet(
                 f"in its header (line {lines[at]}). Quote any cell that holds the separator {separator!r}."
             )
         sheet.header = ["", *sheet.header[:-1]]  # R's write.table gives row names no heading
-    kept = codes.any(axis=0) | [bool(heading) for heading in sheet.header]
+    kept = codes.any(axis=0) | np.array([bool(heading) for heading in sheet.header], dtype=bool)
     sheet.codes = codes if kept.all() else codes[:, kept]
     sheet.header = [heading for heading, keep in zip(sheet.header, kept, strict=True) if keep]
     if sheet.header[0] and not sheet.header[-1] and sheet.codes[:, -1].all():
