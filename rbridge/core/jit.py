@@ -4,8 +4,11 @@ Kernels are free functions, cached on disk, and release the GIL so that plain th
 numba's own thread pool is not used: it is unsafe under fork and under several calling threads.
 """
 
+import hashlib
 import logging
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -15,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+_SHARED_SOURCES = [Path(__file__).with_name(name) for name in ("jit.py", "linalg.py", "vectormath.py")]
 
 
 class _CompileNotice(event.Listener):
@@ -37,19 +40,33 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
+@cache
+def _fingerprint(folder: Path) -> bytes:
+    sources = [*_SHARED_SOURCES, *sorted(folder.glob("*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+def _compile(function: Function, *, cached: bool = True, **options: Any) -> Function:
+    compiled = numba.njit(cache=cached, nogil=True, error_model="numpy", **options)(function)
+    if cached and not numba.config.DISABLE_JIT:
+        # numba watches only a kernel's own file, so after an upgrade it would run the old code of its callees.
+        compiled._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename).parent)
+    return compiled
+
+
 def kernel(function: Function) -> Function:
     """Compile a function whose floating-point sums may be reordered."""
-    return numba.njit(fastmath=_REORDER, **_OPTIONS)(function)
+    return _compile(function, fastmath=_REORDER)
 
 
 def outer(function: Function) -> Function:
     """Compile a `kernel` that allocates nothing: without reference counts, many arguments compile sooner."""
-    return numba.njit(fastmath=_REORDER, _nrt=False, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return _compile(function, fastmath=_REORDER, _nrt=False, no_cfunc_wrapper=True)
 
 
 def scalar(function: Function) -> Function:
     """Compile a small function that keeps its order of operations and is inlined into its callers' loops."""
-    return numba.njit(fastmath={"contract"}, forceinline=True, **_OPTIONS)(function)
+    return _compile(function, fastmath={"contract"}, forceinline=True)
 
 
 def inner(function: Function, *, inline: bool = False) -> Function:
@@ -57,8 +74,8 @@ def inner(function: Function, *, inline: bool = False) -> Function:
 
     Without reference counts and Python wrappers it compiles sooner, and passing it arrays costs next to nothing.
     """
-    bare = {"cache": False, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(fastmath=_REORDER, forceinline=inline, **(_OPTIONS | bare))(function)
+    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return _compile(function, cached=False, fastmath=_REORDER, forceinline=inline, **bare)
 
 
 def inlined(function: Function) -> Function:
