@@ -120,7 +120,8 @@ class Analysis:
         return {"covariates": covariates, "categorical": self.question.categorical}
 
     def screen(self, screening: Screening, running: dict[str, Any]) -> Any:
-        options = self.screen_options() | {"model": screening.model, "permutations": screening.permutations}
+        options = self.screen_options()
+        options |= {"model": screening.model, "permutations": screening.permutations}
         say(f"Screening {self.data.counts.shape[1]:,} taxa")
         return rb.screen(self.data, self.question.outcome, **options, **running)
 
@@ -156,5 +157,5 @@ class Analysis:
         options = self.signature_options() | self.method_options(method, selecting) | fitting
         groups: np.ndarray | None = self.cohort.units()
         say(f"Selecting taxa with {method}")
-        fit = rb.selbal_cv if method == "selbal" else getattr(rb, method)
+        fit: Any = rb.selbal_cv if method == "selbal" else getattr(rb, method)
         return fit(self.data, self.question.outcome, zeros=selecting.zeros, **{"groups": groups} | options)

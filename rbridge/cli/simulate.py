@@ -78,8 +78,9 @@ def simulate(
     from rbridge.report.simulations import figure_files
 
     folder = OutputFolder(output.out, _PATTERNS, record, overwrite=output.overwrite)
-    chosen = scenarios.keywords() | {"effect": effect, "balanced": balanced or None, "replicates": replicates}
-    running = {"checkpoint": checkpoint, "seed": seed, "n_jobs": jobs, "progress": True}
+    chosen = scenarios.keywords()
+    chosen |= {"effect": effect, "balanced": balanced or None, "replicates": replicates}
+    running: dict[str, Any] = {"checkpoint": checkpoint, "seed": seed, "n_jobs": jobs, "progress": True}
     with options.on_cluster(scheduler):
         simulation = rb.simulate(design.lower().replace("-", "_"), source.table(), **chosen, **running)
     record.details["simulation"] = simulation.settings
