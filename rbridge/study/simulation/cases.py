@@ -37,7 +37,12 @@ class Cases(Design):
     def run(self, rng: np.random.Generator, **scenario: Any) -> pd.DataFrame:
         options: dict[str, dict[str, Any]] = {method: {"n_taxa": _CROHN_TAXA} for method in SIGNATURES}
         options["selbal"]["criterion"] = "deviance"
-        fitting = {"methods": list(options), "options": options, "zeros": "one", "seed": int(rng.integers(2**31))}
+        fitting: dict[str, Any] = {
+            "methods": list(options),
+            "options": options,
+            "zeros": "one",
+            "seed": int(rng.integers(2**31)),
+        }
         study = evaluate(self._crohn, "status", cv=5, resamples=0, **fitting, **ONE_CORE)
         return study.metrics.loc[list(options)].set_axis(pd.MultiIndex.from_product([list(options), [NO_TRANSFORM]]))
 
