@@ -24,3 +24,8 @@ def _native_by_default_without_r(request, monkeypatch):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("selbal") and not find_selbal() and "selbal" not in current_pool().versions:
         pytest.skip("the authors' selbal file is absent: run `rbridge setup`, or set RBRIDGE_SELBAL")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """A file's contents make an unreadable test name, and a compressed file's differ between xdist's workers."""
+    return argname if isinstance(val, bytes) or (isinstance(val, str) and "\n" in val) else None
