@@ -108,7 +108,7 @@ def _file_name(*parts: str, where: Mapping[str, Any]) -> str:
 
 
 def _panels(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return table.drop_duplicates().to_dict("records") or [{}]
+    return [{}] if table.empty else table.drop_duplicates().to_dict("records")
 
 
 def _usual_figures(simulation: Simulation) -> Iterator[tuple[str, Axes]]:
