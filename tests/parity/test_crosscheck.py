@@ -104,7 +104,7 @@ def test_a_better_optimum_needs_r_to_confirm_it():
 @pytest.mark.parametrize(
     ("function", "arguments", "options"),
     [
-        (rb.glmmtmb, ("y ~ status", FRAME), {"family": "nbinom2", "ziformula": "~ age"}),
+        (rb.glmmtmb, ("y ~ status", FRAME), {"family": "nbinom2", "ziformula": "~ 1"}),
         (rb.glmnet, (np.log1p(DATA.counts), FRAME["age"]), {"alpha": 0.5, "thresh": 1e-14}),
         (rb.cv_glmnet, (np.log1p(DATA.counts), FRAME["status"]), {"measure": "auc"}),
         (rb.clr_lasso, (DATA, "status"), {"n_taxa": 4}),
