@@ -1,11 +1,14 @@
-# One glmmTMB model fitted to many responses. Each fit follows glmmTMB's own path (its objective, its start
-# and its optimiser), but the model is parsed once, and nothing is computed that the caller did not ask for.
+# One glmmTMB model fitted to many responses, with glmmTMB's objective and optimiser. The model is parsed once, a fit
+# with one optimum takes a short way there, and nothing is computed that the caller did not ask for.
 
 loadNamespace("glmmTMB") # warns if it was built against another TMB or Matrix
 sys.source(CONVERGENCE_FILE, environment())
 
 # Beyond this log dispersion, rounding in glmmTMB's negative binomial outweighs its distance from the Poisson.
 HIGHEST_LOG_DISPERSION <- 20
+INTERIOR <- 5 # on the link scale; further out, where the optimiser stops depends on its path
+SMALLEST_GROUP <- 8 # mean samples a group
+STEP <- 1e-4
 
 build_structure <- function(design) {
   data <- data.frame(y = rep(1, length(design$offset)), shift = design$offset)
@@ -24,11 +27,20 @@ build_structure <- function(design) {
   )
 }
 
+# Coordinates in which every direction has about the same curvature, whatever the covariates' units.
+even_basis <- function(design) {
+  whiten <- function(columns) if (length(columns)) backsolve(qr.R(qr(columns, tol = 0)), diag(ncol(columns)))
+  sizes <- c(if (endsWith(design$family, "nbinom2")) length(design$offset), vapply(design$groups, max, 0) + 1)
+  blocks <- c(list(whiten(design$conditional), whiten(design$zero)), as.list(1 / sqrt(sizes)))
+  2 * as.matrix(Matrix::bdiag(Filter(Negate(is.null), blocks)))
+}
+
 # `use(objective)` with glmmTMB's objective for the response, which skips missing values.
 with_objective <- function(design, response, use, compiled = TRUE) {
   if (is.null(design$structure)) {
     design$structure <- build_structure(design)
     design$control <- glmmTMB::glmmTMBControl()$optCtrl
+    design$basis <- even_basis(design)
   }
   model <- design$structure
   model$data.tmb$yobs <- response
@@ -70,19 +82,56 @@ rough_start <- function(design, response, start) {
   replace(start, seq_along(slopes), ifelse(is.na(slopes), 0, slopes))
 }
 
+# Zero inflation and small groups give several optima, and only glmmTMB's own path is sure to end at its one.
+has_one_optimum <- function(design) {
+  inflated <- length(design$zero) && !startsWith(design$family, "truncated")
+  !inflated && all(length(design$offset) / (vapply(design$groups, max, 0) + 1) >= SMALLEST_GROUP)
+}
+
+# A few steps from a near start in even coordinates. NULL unless they end well inside the parameters' range.
+shortcut <- function(design, objective, response, start) {
+  kinds <- names(objective$par)
+  if (is.null(start)) {
+    seen <- !is.na(response) & (response > 0 | !startsWith(design$family, "truncated"))
+    level <- if (design$family == "binomial") 0 else log((sum(response[seen]) + 1) / sum(exp(design$offset[seen])))
+    flat <- qr.coef(qr(design$conditional), rep(level, length(response)))
+    start <- replace(objective$par, kinds == "beta", flat)
+  }
+  start[kinds == "theta"] <- pmin(pmax(start[kinds == "theta"], -1.5), 1) # a vanished variance has no slope
+  point <- function(step) start + drop(design$basis %*% step)
+  even <- list(
+    fn = function(step) objective$fn(point(step)),
+    gr = function(step) drop(drop(objective$gr(point(step))) %*% design$basis)
+  )
+  fit <- descend(even, 0 * start, design$control)
+  if (fit$convergence != 0 || !is.finite(fit$objective)) return(NULL)
+  fit$par <- setNames(point(fit$par), kinds)
+  spans <- c(
+    diff(range(design$conditional %*% fit$par[kinds == "beta"])) / 2, abs(fit$par[kinds == "betadisp"]),
+    if (length(design$zero)) abs(design$zero %*% fit$par[kinds == "betazi"])
+  )
+  if (max(spans) < INTERIOR) c(fit, usable = TRUE)
+}
+
+# Forward differences of the gradient, along the even coordinates.
+curvature <- function(design, objective, parameters) {
+  slope <- drop(objective$gr(parameters))
+  changes <- apply(design$basis, 2, function(direction) drop(objective$gr(parameters + STEP * direction)) - slope)
+  hessian <- (changes / STEP) %*% solve(design$basis, tol = 0)
+  (hessian + t(hessian)) / 2
+}
+
 fit_response <- function(design, response, start, with_hessian) {
   attempt <- function(objective) {
-    fit <- settle(objective, objective$par, design$control)
+    fit <- if (has_one_optimum(design)) shortcut(design, objective, response, start)
+    if (is.null(fit)) fit <- settle(objective, objective$par, design$control)
     if (!is.null(start) && (!fit$usable || isTRUE(objective$fn(start) < fit$objective))) {
       fit <- better(fit, settle(objective, start, design$control))
     }
     if (!fit$usable) {
       fit <- better(fit, settle(objective, rough_start(design, response, objective$par), design$control))
     }
-    if (fit$usable && with_hessian) {
-      differenced <- function(parameters) optimHess(parameters, objective$fn, objective$gr)
-      fit$hessian <- (if (length(design$groups)) differenced else objective$he)(fit$par)
-    }
+    if (fit$usable && with_hessian) fit$hessian <- curvature(design, objective, fit$par)
     fit
   }
   fit <- with_objective(design, response, attempt)

@@ -83,10 +83,11 @@ def fit_many(
     timeout: float | None = _DEFAULT_TIMEOUT,
     advance: Advance = ignore_progress,
 ) -> Fits:
-    """Fit each row of `responses` from glmmTMB's default start, as a plain call would.
+    """Fit each row of `responses` to the optimum that a plain call would reach.
 
-    A row of `start` is a second try, for when the first fails or ends below that row's own likelihood. A
-    fit that does not converge, crashes R or outlasts `timeout` seconds is FAILED, with a warning.
+    Where there may be several, the search leaves from glmmTMB's default start, and a row of `start` is a second
+    try, for when the first fails or ends below that row's own likelihood.
+    A fit that does not converge, crashes R or outlasts `timeout` seconds is FAILED, with a warning.
     """
     tasks = [
         {
