@@ -5,6 +5,7 @@ from rbridge.report.labels import taxon_labels
 from rbridge.report.paths import coefficient_path, cv_curve
 from rbridge.report.screens import forest, permutation_null, volcano
 from rbridge.report.signatures import balance, overlap, selection_frequencies
+from rbridge.report.simulations import simulated_methods, simulated_trend
 from rbridge.report.studies import error_by_lambda, fold_performance, performance, precision_recall, predictions, roc
 
 __all__ = [
@@ -22,6 +23,8 @@ __all__ = [
     "predictions",
     "roc",
     "selection_frequencies",
+    "simulated_methods",
+    "simulated_trend",
     "taxon_labels",
     "volcano",
 ]

@@ -3,7 +3,8 @@
 import os
 import warnings
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,7 +36,14 @@ class Document(NamedTuple):
     figures: dict[str, bytes]  # by file name
 
 
-def _rendered(plot: Plot, kind: str) -> bytes:
+@contextmanager
+def for_files() -> Iterator[None]:
+    """Figures that are drawn in this block ignore the user's own style, and open no window."""
+    with style.context(_STYLE), off_screen():  # type: ignore[arg-type]
+        yield
+
+
+def rendered(plot: Plot, kind: str) -> bytes:
     content = BytesIO()
     with warnings.catch_warnings():
         if kind == "svg":
@@ -47,11 +55,11 @@ def _rendered(plot: Plot, kind: str) -> bytes:
 def compose(findings: Findings, *, said: Sequence[str] = (), command: str = "", figures: str = "svg") -> Document:
     """`said` holds warnings besides the results' own, and `figures` is the format of the separate figures."""
     found = answer(findings)
-    with style.context(_STYLE), off_screen():  # type: ignore[arg-type]
+    with for_files():
         first, rest = list(lead(findings, found)), sections(findings, list(said))
         plots = [block for blocks in (first, *rest.values()) for block in blocks if isinstance(block, Plot)]
-        drawings = {plot.name: _rendered(plot, "svg") for plot in plots}
-        files = drawings if figures == "svg" else {plot.name: _rendered(plot, figures) for plot in plots}
+        drawings = {plot.name: rendered(plot, "svg") for plot in plots}
+        files = drawings if figures == "svg" else {plot.name: rendered(plot, figures) for plot in plots}
     html = _TEMPLATES.get_template("report.html").render(
         findings=findings,
         headline=found.headline,

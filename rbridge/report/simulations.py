@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
-from matplotlib import style
 from matplotlib.axes import Axes
 
 from rbridge.core.errors import InputError, check_choice, unknown_name
 from rbridge.report import canvas
 from rbridge.report.canvas import BLUE, GREY, SMALL, literal
-from rbridge.report.document import _STYLE, _rendered
+from rbridge.report.document import for_files, rendered
 from rbridge.report.sections import Plot
 from rbridge.report.standings import MEASURES, method_name
 from rbridge.study.simulation.result import Simulation
@@ -136,5 +135,5 @@ def _usual_figures(simulation: Simulation) -> Iterator[tuple[str, Axes]]:
 
 def figure_files(simulation: Simulation, kind: str) -> dict[str, bytes]:
     """The usual figures, drawn as the report's are, by file name."""
-    with style.context(_STYLE), canvas.off_screen():  # type: ignore[arg-type]
-        return {f"{name}.{kind}": _rendered(Plot(name, ax, ""), kind) for name, ax in _usual_figures(simulation)}
+    with for_files():
+        return {f"{name}.{kind}": rendered(Plot(name, ax, ""), kind) for name, ax in _usual_figures(simulation)}

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import rbridge as rb
-from rbridge.report.simulations import simulated_methods, simulated_trend
+from rbridge.plots import simulated_methods, simulated_trend
 from rbridge.study.simulation.susin import selection_auc
 from tests.support import run_command, shared_path
 
