@@ -280,3 +280,13 @@ def test_no_scrap_of_text_crashes(rows):
         except rb.InputError as error:
             outcome = error
         assert str(outcome)
+
+
+def test_a_short_header_over_an_empty_last_column_is_not_guessed(tmp_path):
+    table, metadata = tmp_path / "counts.csv", tmp_path / "metadata.tsv"
+    table.write_text("sample_id,a,b\nS1,1,2\nS2,3,4\n")
+    metadata.write_text("status\tsex\tnote\nS1\tPD\tf\t\nS2\tControl\tm\t\n")
+    with pytest.raises(rb.InputError, match="'status' may head the first column or the second"):
+        rb.read(table, metadata)
+    metadata.write_text("sample_id\tstatus\tsex\nS1\tPD\tf\t\nS2\tControl\tm\t\n")
+    assert rb.read(table, metadata).metadata["status"].tolist() == ["PD", "Control"]

@@ -188,6 +188,11 @@ def make_sheet(
                 f"in its header (line {lines[at]}). Quote any cell that holds the separator {separator!r}."
             )
         sheet.header = ["", *sheet.header[:-1]]  # R's write.table gives row names no heading
+    elif separator and (widths == lengths[at] + 1).all() and sheet.header[0] and not may_head_ids(sheet.header[0]):
+        raise InputError(
+            f"Every row of {name} ends with an empty cell that its header (line {lines[at]}) lacks, so "
+            f"{sheet.header[0]!r} may head the first column or the second. Give the IDs the heading sample_id."
+        )
     kept = codes.any(axis=0) | np.array([bool(heading) for heading in sheet.header], dtype=bool)
     sheet.codes = codes if kept.all() else codes[:, kept]
     sheet.header = [heading for heading, keep in zip(sheet.header, kept, strict=True) if keep]
