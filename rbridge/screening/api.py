@@ -12,8 +12,7 @@ from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset
 from rbridge.glmm import r_batch
 from rbridge.r.backend import choose_backend, versions_of
-from rbridge.screening import structured
-from rbridge.screening.nested import NestedFits, fit_nested
+from rbridge.screening.nested import NestedFits, engine, fit_nested
 from rbridge.screening.problem import UNTESTED, ScreenProblem, build_problem, choose_models
 from rbridge.screening.qvalues import Q_METHODS
 from rbridge.screening.result import ScreenResult
@@ -38,14 +37,7 @@ def _fit(
     progress: bool | None,
     timeout: float | None,
 ) -> list[NestedFits]:
-    if problem.structure:
-        fit_many = partial(structured.fit_many, problem.structure)
-    elif backend == "r":
-        fit_many = partial(r_batch.fit_many, timeout=timeout)
-    else:
-        from rbridge.glmm import native
-
-        fit_many = partial(native.fit_many)
+    fit_many = engine(problem, backend, timeout=timeout)
     with track("Screening", 2 * int((models != UNTESTED).sum()), progress, backend) as advance:
         return fit_nested(problem, models, partial(fit_many, n_jobs=n_jobs, advance=advance))
 

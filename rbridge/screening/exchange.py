@@ -13,7 +13,7 @@ import numpy as np
 
 from rbridge.core.jit import kernel
 from rbridge.data.outcome import Outcome
-from rbridge.screening.propensity import explained_share, propensity_scores
+from rbridge.screening.propensity import explained_share, level_means, propensity_scores
 
 _SWEEPS = 40  # proposed swaps for each unit
 _MAX_INDICATORS = 200
@@ -63,16 +63,8 @@ def _join(factors: list[np.ndarray], n_samples: int) -> np.ndarray:
 
 def _share_between(values: np.ndarray, codes: np.ndarray) -> float:
     """The adjusted R² of `values` on a factor."""
-    sizes = np.bincount(codes)
-    means = np.column_stack([np.bincount(codes, column) / np.maximum(sizes, 1) for column in values.T])
-    within = ((values - means[codes]) ** 2).sum() / max(len(codes) - np.count_nonzero(sizes), 1)
+    within = ((values - level_means(values, codes)[codes]) ** 2).sum() / max(len(codes) - len(np.unique(codes)), 1)
     return float(1 - within / values.var(axis=0, ddof=1).sum())
-
-
-def _unit_means(values: np.ndarray, units: np.ndarray) -> np.ndarray:
-    totals = np.zeros((units.max() + 1, values.shape[1]))
-    np.add.at(totals, units, values)
-    return totals / np.bincount(units)[:, None]
 
 
 def _indicators(codes: np.ndarray) -> np.ndarray:
@@ -99,8 +91,8 @@ def draw_orders(
     blocks = np.zeros(len(leaders), dtype=np.int64) if block is None else varying.pop(block)[leaders]
 
     depth = min(depths, key=lambda measure: explained_share(measure, labels))
-    fixed = _unit_means(np.column_stack([covariates, depth]), units)
-    levels = [_unit_means(_indicators(codes), units) for codes in varying.values()]
+    fixed = level_means(np.column_stack([covariates, depth]), units)
+    levels = [level_means(_indicators(codes), units) for codes in varying.values()]
     scores = propensity_scores(labels[leaders], bool(outcome.classes), fixed, levels, blocks)
 
     by_block = np.argsort(blocks, kind="stable")

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from rbridge.glmm import r_batch
 from rbridge.glmm.batch import Fits
+from rbridge.screening import structured
 from rbridge.screening.problem import MODELS, ScreenProblem
 
 
@@ -21,6 +25,17 @@ class NestedFits:
     def statistic(self, full: Fits | None = None) -> np.ndarray:
         """The likelihood-ratio statistic. The full model starts at the null's, so only rounding is clipped."""
         return np.maximum(2 * ((full or self.full).loglik - self.null.loglik), 0)
+
+
+def engine(problem: ScreenProblem, backend: str, **r_options: Any) -> Callable[..., Fits]:
+    """The `fit_many` that serves this problem. numba loads only for the native one."""
+    if problem.structure:
+        return partial(structured.fit_many, problem.structure)
+    if backend == "r":
+        return partial(r_batch.fit_many, **r_options)
+    from rbridge.glmm import native
+
+    return native.fit_many
 
 
 def fit_nested(

@@ -15,10 +15,15 @@ def explained_share(measure: np.ndarray, labels: np.ndarray) -> float:
     return float(centred @ columns @ np.linalg.lstsq(columns, centred, rcond=None)[0] / (centred @ centred))
 
 
+def level_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each column's mean at each level; 0 for a level with no rows."""
+    totals = np.zeros((codes.max() + 1, values.shape[1]))
+    np.add.at(totals, codes, values)
+    return totals / np.maximum(np.bincount(codes), 1)[:, None]
+
+
 def _within(values: np.ndarray, blocks: np.ndarray) -> np.ndarray:
-    totals = np.zeros((blocks.max() + 1, values.shape[1]))
-    np.add.at(totals, blocks, values)
-    return values - totals[blocks] / np.bincount(blocks)[blocks, None]
+    return values - level_means(values, blocks)[blocks]
 
 
 def _gaussian(values: np.ndarray, columns: np.ndarray, ridge: np.ndarray, blocks: np.ndarray) -> np.ndarray:

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from rbridge.core.jobs import stop_if_abandoned
-from rbridge.glmm import r_batch
-from rbridge.screening.nested import fit_nested
+from rbridge.screening.nested import engine, fit_nested
 from rbridge.screening.problem import MODELS, UNTESTED, ScreenProblem, choose_models
 from rbridge.screening.qvalues import q_values
 
@@ -17,12 +16,7 @@ MAX_ZEROS = 0.9
 
 def chi2_q_values(problem: ScreenProblem, screens: Sequence[str], backend: str) -> dict[str, np.ndarray]:
     """The `q_chi2` of `screen(..., max_zeros=MAX_ZEROS)` for each model. A fit that two share is made once."""
-    if backend == "r":
-        fit_many = partial(r_batch.fit_many, n_jobs=1, advance=stop_if_abandoned)
-    else:
-        from rbridge.glmm import native
-
-        fit_many = partial(native.fit_many, advance=stop_if_abandoned)
+    fit_many = partial(engine(problem, backend), n_jobs=1, advance=stop_if_abandoned)
     prevalence = (problem.counts.to_numpy() > 0).mean(axis=0)
     chosen = np.array([choose_models(prevalence, screen, MAX_ZEROS) for screen in screens])
     p_values = np.ones(chosen.shape)

@@ -10,11 +10,10 @@ from rbridge.core.errors import name_some
 from rbridge.glmm import r_fit
 from rbridge.glmm.result import GlmmFit
 from rbridge.validation.candidate import as_labelled, as_number, as_numbers, read_fields
-from rbridge.validation.likelihoods import Estimates, is_confirmed, judge_estimates, judge_loglik
+from rbridge.validation.likelihoods import AT_LIMIT, Estimates, is_confirmed, judge_estimates, judge_loglik
 from rbridge.validation.report import AGREE, BETTER, BOUNDARY, DISAGREE, Finding, identical
 
 _FIELDS = ("loglik", "coefficients", "std_errors", "dispersion", "parameters")
-_AT_LIMIT = ("boundary", "separated")
 
 
 def _by_term(values: Any, terms: pd.Index, name: str) -> dict[Any, float]:
@@ -58,7 +57,7 @@ def compare_fits(reference: GlmmFit, candidate: Any, names: tuple[str, str]) -> 
         return r_fit.loglik_at(reference.problem, points[side]) if len(points[side]) == reference.df else math.nan
 
     findings = [identical("samples", reference.nobs, candidate.nobs)] if isinstance(candidate, GlmmFit) else []
-    at_limit = reference.status in _AT_LIMIT or getattr(candidate, "status", None) in _AT_LIMIT
+    at_limit = reference.status in AT_LIMIT or getattr(candidate, "status", None) in AT_LIMIT
     if "loglik" in offered:
         loglik = judge_loglik("loglik", reference.loglik, as_number(offered["loglik"], "loglik"), names, objective)
         if at_limit and loglik.verdict == AGREE:

@@ -7,6 +7,8 @@ from rbridge.core.errors import RBridgeError
 from rbridge.validation.report import AGREE, BETTER, DISAGREE, TIE, Finding, judge
 from rbridge.validation.tolerances import TOLERANCES
 
+AT_LIMIT = ("boundary", "separated")  # statuses for which only the likelihood is compared
+
 # R's objective for the reference's model and data: at the reference's (0) or the candidate's (1) parameters.
 Objective = Callable[[int], float]
 # Value and standard error: the reference's, then the candidate's, who may lack either.

@@ -12,13 +12,12 @@ from rbridge.glmm import r_batch
 from rbridge.screening.qvalues import q_values
 from rbridge.screening.result import ScreenResult
 from rbridge.validation.candidate import as_labelled, as_numbers, read_fields
-from rbridge.validation.likelihoods import Estimates, is_confirmed, judge_estimates, judge_loglik
+from rbridge.validation.likelihoods import AT_LIMIT, Estimates, is_confirmed, judge_estimates, judge_loglik
 from rbridge.validation.report import AGREE, BETTER, BOUNDARY, DISAGREE, Finding, identical, judge, worst
 from rbridge.validation.tolerances import TOLERANCES
 
 _STATISTIC_TOLERANCE = 4 * TOLERANCES.loglik  # twice the difference of two log-likelihoods
 _Q_TOLERANCE = 1e-6  # relative: q-values are plain arithmetic on the p-values
-_AT_LIMIT = ("boundary", "separated")
 _LABELS = ("model", "status")
 
 Row = dict[str, Any]
@@ -67,7 +66,7 @@ def _judge_taxon(
         findings.append(judge("q_chi2", theirs["expected_q"], theirs["q_chi2"], _Q_TOLERANCE, theirs["expected_q"]))
     if not any(finding.verdict in (BETTER, DISAGREE) for finding in logliks):
         findings += _judge_test(ours, theirs)
-        if logliks and (ours["status"] in _AT_LIMIT or theirs.get("status") in _AT_LIMIT):
+        if logliks and (ours["status"] in AT_LIMIT or theirs.get("status") in AT_LIMIT):
             logliks = [finding._replace(verdict=BOUNDARY) for finding in logliks]
         else:
             estimates: Estimates = {
