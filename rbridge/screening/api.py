@@ -47,7 +47,7 @@ def _notes(table: pd.DataFrame) -> list[str]:
     warned = (table["warning"].to_numpy() != "") & ~failed
     return [
         f"{text} for {rows.sum():,} of {len(table):,} taxa: {name_some(table.index[rows])}. See the warning column."
-        for rows, text in ((failed, "The fit failed"), (warned, "R warned"))
+        for rows, text in ((failed, "The fit failed"), (warned, "The fit warned"))
         if rows.any()
     ]
 
