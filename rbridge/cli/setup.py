@@ -35,7 +35,7 @@ def setup(
 ) -> None:
     """Install a private R, fetch selbal and compile the native engines.
 
-    Everything goes into your cache folder (RBRIDGE_CACHE names another), and no root is needed. The command is
+    R goes into your cache folder (RBRIDGE_CACHE names another), and no root is needed. The command is
     safe to interrupt and to repeat.
     """
     from rbridge.cli.kernels import compile_kernels

@@ -11,12 +11,12 @@ from rbridge.core.errors import RBridgeError
 def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
-    named = os.environ.get("RBRIDGE_CACHE")
-    return Path(named).expanduser().absolute() if named else user_cache_path("rbridge", appauthor=False)
-
-
-def _copy(source: str, target: str, _: object) -> None:
-    shutil.copyfile(Path(source).expanduser(), target)
+    if named := os.environ.get("RBRIDGE_CACHE"):
+        return Path(named).expanduser().absolute()
+    try:
+        return user_cache_path("rbridge", appauthor=False)
+    except RuntimeError:  # a user with no home, for whom Docker too takes the root folder
+        return Path("/.cache/rbridge")
 
 
 def _cause(error: Exception, location: str, path: Path) -> str:
@@ -36,10 +36,16 @@ def download(location: str, sha256: str, path: Path, failure: Callable[[str], RB
     """
     import pooch
 
+    def fetch(source: str, target: str, _: object) -> None:
+        if "://" in source:
+            pooch.HTTPDownloader(timeout=30)(source, target, None)
+        else:
+            shutil.copyfile(Path(source).expanduser(), target)
+        Path(target).chmod(0o644)  # pooch's is private, and a cache may serve several users
+
     pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(timeout=30) if "://" in location else _copy
     try:
-        pooch.retrieve(location, f"sha256:{sha256}", path.name, path.parent, downloader=downloader)
+        pooch.retrieve(location, f"sha256:{sha256}", path.name, path.parent, downloader=fetch)
     except (OSError, ValueError) as error:
         raise failure(_cause(error, location, path)) from error
     return path

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from rbridge.core.errors import RUnavailableError
 from rbridge.r.pool import probe
-from rbridge.r.runtime import ESSENTIAL_PACKAGES, READY_MARKER, Runtime, private_prefix
+from rbridge.r.runtime import ESSENTIAL_PACKAGES, READY_MARKER, is_ready, private_prefix, private_runtime
 from rbridge.r.specification import lock_path, specification
 
 _NEEDED_BYTES = 2 * 2**30
@@ -59,14 +59,14 @@ async def _download_and_link(prefix: Path, downloads: Path, say: Callable[[str],
 
 
 def _check(prefix: Path) -> None:
-    worker, versions = probe(Runtime.at(prefix, "installed by rbridge setup", private=True))
+    worker, versions = probe(private_runtime(prefix))
     worker.close()
     if missing := [name for name in ESSENTIAL_PACKAGES if name not in versions]:
         raise RUnavailableError(f"The runtime in {prefix} lacks {', '.join(missing)}.")
 
 
 def _is_sound(prefix: Path, say: Callable[[str], None]) -> bool:
-    if not (prefix / READY_MARKER).exists():
+    if not is_ready(prefix):
         return False
     try:
         _check(prefix)

@@ -21,6 +21,14 @@ def private_prefix() -> Path:
     return cache_folder() / f"runtime-{runtime_key()}"
 
 
+def is_ready(prefix: Path) -> bool:
+    return os.access(prefix / READY_MARKER, os.F_OK)  # `Path.exists` raises where the home is another user's
+
+
+def private_runtime(prefix: Path) -> "Runtime":
+    return Runtime.at(prefix, "installed by rbridge setup", private=True)
+
+
 @dataclass(frozen=True)
 class Runtime:
     python: Path
@@ -62,6 +70,6 @@ def candidate_runtimes() -> list[Runtime]:
     if named := os.environ.get("RBRIDGE_RUNTIME"):
         return [Runtime.at(Path(named).expanduser().absolute(), "named by RBRIDGE_RUNTIME")]
     candidates = [Runtime(Path(sys.executable), "this Python")] if find_spec("rpy2") else []
-    if (private_prefix() / READY_MARKER).exists():
-        candidates.append(Runtime.at(private_prefix(), "installed by rbridge setup", private=True))
+    if is_ready(prefix := private_prefix()):
+        candidates.append(private_runtime(prefix))
     return candidates

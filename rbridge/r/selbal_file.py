@@ -17,8 +17,12 @@ def named_selbal() -> str | None:
     return os.environ.get("RBRIDGE_SELBAL")
 
 
+def _is_readable(path: Path) -> bool:
+    return os.access(path, os.R_OK) and path.is_file()
+
+
 def is_selbal_provided() -> bool:
-    return bool(named_selbal()) or _cached_path(specification()["selbal"]["sha256"]).is_file()
+    return bool(named_selbal()) or _is_readable(_cached_path(specification()["selbal"]["sha256"]))
 
 
 def find_selbal() -> Path | None:
@@ -27,9 +31,9 @@ def find_selbal() -> Path | None:
     named = named_selbal()
     path = Path(named).expanduser().absolute() if named else _cached_path(pinned["sha256"])
     fix = f"Point RBRIDGE_SELBAL at a copy of {pinned['url']}" if named else "Run `rbridge setup` again"
-    if not path.is_file():
+    if not _is_readable(path):
         if named:
-            raise RUnavailableError(f"RBRIDGE_SELBAL names {path}, which is not a file. {fix}.")
+            raise RUnavailableError(f"RBRIDGE_SELBAL names {path}, which is not a file that you can read. {fix}.")
         return None
     if hashlib.sha256(path.read_bytes()).hexdigest() != pinned["sha256"]:
         raise RUnavailableError(f"{path} is not the pinned selbal file: its SHA-256 differs. {fix}.")

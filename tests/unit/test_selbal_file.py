@@ -1,6 +1,7 @@
 """The selbal downloader, against a server on this machine."""
 
 import hashlib
+import stat
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -31,6 +32,7 @@ def test_a_download_is_kept_and_not_repeated(served, tmp_path):
     (tmp_path / "file.R").unlink()
     assert download_selbal(f"{served}/file.R", SHA256) == path
     assert path.read_bytes() == CONTENT
+    assert path.stat().st_mode & stat.S_IROTH  # an image is built by root, and run by others
 
 
 def test_a_damaged_copy_is_fetched_again(served):
