@@ -1,24 +1,36 @@
 # docker build -t rbridge .
-# docker run --rm -v "$PWD:/data" --user "$(id -u)" rbridge demo
+# docker run --rm -v "$PWD:/data" --user "$(id -u):$(id -g)" rbridge demo
 ARG BASE=python:3.12-slim-bookworm
 
-FROM ${BASE} AS build
+FROM ${BASE} AS base
+# numba keys its kernels to the processor. A named one (any with AVX2) lets every host use those compiled here.
+ARG CPU=x86-64-v3
+ENV PATH=/opt/rbridge/venv/bin:$PATH RBRIDGE_CACHE=/opt/rbridge/cache NUMBA_CPU_NAME=$CPU NUMBA_CPU_FEATURES=""
+
+FROM base AS build
+COPY r_setup/requirements.txt /source/r_setup/
+RUN python3 -m venv /opt/rbridge/venv \
+ && pip install --no-cache-dir --only-binary :all: --no-deps --requirement /source/r_setup/requirements.txt \
+ && find /opt/rbridge/venv/lib/*/site-packages -name numpy -prune -o -type d -name tests -prune -exec rm -r {} +
+COPY . /source
+# conda-forge's R brings compilers and headers, which only the building of further R packages needs.
+RUN pip install --no-cache-dir --no-deps /source && pip check \
+ && rbridge setup --no-selbal \
+ && cd /opt/rbridge/cache/runtime-*/ \
+ && rm -rf ./*-conda-linux-gnu bin/*-conda-linux-gnu-* compiler_compat libexec/gcc lib/gcc lib/*.a lib/lib*san.so* \
+      include share/doc share/gir-1.0 share/info share/locale share/man \
+      lib/R/library/*/doc lib/R/library/*/help lib/R/library/*/include \
+ && rbridge doctor \
+ && chmod 1777 /opt/rbridge/cache
 # SELBAL=no leaves selbal's R file out. Otherwise a build that cannot download it fails.
 ARG SELBAL=yes
-ENV PATH=/opt/rbridge/venv/bin:$PATH RBRIDGE_CACHE=/opt/rbridge/cache NUMBA_CACHE_DIR=/opt/rbridge/kernels
-COPY pyproject.toml README.md LICENSE /source/
-COPY r_setup /source/r_setup
-COPY rbridge /source/rbridge
-RUN python3 -m venv /opt/rbridge/venv && pip install --no-cache-dir /source
-RUN if [ "$SELBAL" = no ]; then rbridge setup --no-selbal; else rbridge setup --selbal; fi
-# numba reads its cache only from a folder that it can write to.
-RUN chmod -R a+rwX /opt/rbridge/kernels
+RUN [ "$SELBAL" = no ] || rbridge setup --selbal --no-kernels
 
-FROM ${BASE}
-ENV PATH=/opt/rbridge/venv/bin:$PATH RBRIDGE_CACHE=/opt/rbridge/cache NUMBA_CACHE_DIR=/opt/rbridge/kernels HOME=/tmp
+FROM base
 COPY --from=build /opt/rbridge /opt/rbridge
-RUN useradd --uid 1000 --no-create-home researcher
-USER researcher
+RUN install -d -m 1777 /data
+ENV HOME=/tmp
+USER 1000:1000
 WORKDIR /data
 ENTRYPOINT ["rbridge"]
 CMD ["--help"]

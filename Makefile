@@ -1,8 +1,8 @@
-# Both targets start from a machine with only Python 3.11+ and make.
+# Every target starts from a machine with only Python 3.11+ and make, but `pins`, which needs uv.
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark setup
+.PHONY: demo test lint benchmark setup pins
 
 demo: setup
 	$(BIN)/rbridge demo
@@ -21,6 +21,10 @@ benchmark: setup
 
 setup: .venv/installed
 	$(BIN)/rbridge setup $(SETUP_FLAGS)
+
+pins:
+	uv pip compile pyproject.toml --quiet --upgrade --python-version 3.11 --python-platform linux --no-annotate \
+		--custom-compile-command "make pins" --output-file r_setup/requirements.txt
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -5,8 +5,11 @@ import re
 import socket
 import subprocess
 import sys
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from rbridge.r.install import lock_line, locked_records
 from rbridge.r.runtime import READY_MARKER
@@ -79,3 +82,23 @@ def test_the_lock_meets_the_specification_and_holds_no_address():
     assert all(re.fullmatch(r"[^/]+ [0-9a-f]{64}", line) for line in lines)
     for wanted in specification()["packages"]:
         assert any(MatchSpec(wanted).matches(record) for record in records), wanted
+
+
+def test_the_images_pins_meet_the_declared_dependencies(pytestconfig):
+    lines = (pytestconfig.rootpath / "r_setup" / "requirements.txt").read_text().splitlines()
+    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    project = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]
+    for wanted in map(Requirement, project["dependencies"]):
+        assert pins[canonicalize_name(wanted.name)] in wanted.specifier, "run `make pins`"
+
+
+def test_a_user_with_no_home_has_no_private_runtime():
+    code = """
+import os
+for name in ("HOME", "XDG_CACHE_HOME", "RBRIDGE_CACHE", "RBRIDGE_RUNTIME"):
+    os.environ.pop(name, None)
+os.getuid = lambda: 54321  # in no password file
+from rbridge.r.runtime import candidate_runtimes
+print([runtime for runtime in candidate_runtimes() if runtime.private])
+"""
+    assert run_python(code, {}).stdout == "[]\n"
