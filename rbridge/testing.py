@@ -6,6 +6,8 @@ from rbridge.core.result import Result
 from rbridge.validation.api import compare
 from rbridge.validation.report import Comparison
 
+__all__ = ["assert_agrees"]
+
 
 def assert_agrees(reference: Result, candidate: Any) -> Comparison:
     """Fail, with the table of verdicts, unless `rbridge.compare(reference, candidate)` is ok."""

@@ -1,5 +1,6 @@
 """A study: a table of abundances, joined by sample ID to what is known of its samples."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
@@ -10,28 +11,40 @@ import pandas as pd
 from rbridge.core.errors import InputError, check_number, name_some
 from rbridge.core.result import warn
 from rbridge.data.lineages import group_by_rank
-from rbridge.data.tables import abundance_table, align, check_unique, numeric_column
+from rbridge.data.tables import abundance_values, align, among, as_table, check_unique, numeric_column, same_labels
+
+_DROPPED = pd.Index(["kind", "name", "reason"])
+_STRIP = 2048  # columns that are copied at a time, so that turning a tall table stays in the cache
+
+
+def left_out(kind: str, names: Any, reason: str) -> np.ndarray:
+    """The cells of a `dropped` table: `kind` is "sample" or "taxon"."""
+    cells = np.empty((len(names), 3), dtype=object)
+    cells[:, 0], cells[:, 1], cells[:, 2] = kind, np.asarray(names, dtype=object), reason
+    return cells
+
+
+def _dropped_table(parts: Sequence[np.ndarray]) -> pd.DataFrame:
+    return pd.DataFrame(np.concatenate(parts), columns=_DROPPED.view(), dtype=object, copy=False)
 
 
 def dropped_rows(kind: str, names: Any, reason: str) -> pd.DataFrame:
-    """Rows for a `dropped` table: `kind` is "sample" or "taxon"."""
-    return pd.DataFrame({"kind": kind, "name": np.asarray(names, dtype=object), "reason": reason}, dtype=object)
+    return _dropped_table([left_out(kind, names, reason)])
 
 
-def _among(labels: pd.Index, known: pd.Index) -> np.ndarray:
-    """`isin` is slow on Arrow strings, and most often the two are the same."""
-    return np.ones(len(labels), dtype=bool) if labels.equals(known) else labels.isin(known)
+def _unmarked(labels: pd.Index, marked: np.ndarray) -> Any:
+    return () if marked.all() else labels[~marked]
 
 
-def join_samples(measured: pd.Index, described: pd.Index) -> tuple[np.ndarray, pd.DataFrame]:
+def join_samples(measured: pd.Index, described: pd.Index) -> tuple[np.ndarray, np.ndarray]:
     """Mark the measured samples that are described. List, and warn of, those that either side lacks."""
-    kept = _among(measured, described)
+    kept = among(measured, described)
     lacking = {
-        "not in the metadata": measured[~kept],
-        "not in the table": described[~_among(described, measured)],
+        "not in the metadata": _unmarked(measured, kept),
+        "not in the table": _unmarked(described, among(described, measured)),
     }
     warn([f"Samples {why} were left out: {name_some(ids)}." for why, ids in lacking.items() if len(ids)])
-    return kept, pd.concat([dropped_rows("sample", ids, why) for why, ids in lacking.items()])
+    return kept, np.concatenate([left_out("sample", ids, why) for why, ids in lacking.items()])
 
 
 def check_filter(min_depth: float, min_prevalence: float) -> None:
@@ -41,19 +54,22 @@ def check_filter(min_depth: float, min_prevalence: float) -> None:
 
 def passing(
     values: Any, depth: pd.Series, taxa: pd.Index, min_depth: float, min_prevalence: float, proportions: bool
-) -> tuple[np.ndarray, np.ndarray, list[pd.DataFrame]]:
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     """Mark the samples and the taxa of a dense or sparse table that pass the filter, and list the others."""
     deep = depth.to_numpy() >= min_depth
     if not deep.any():
         cause = "the table holds proportions" if proportions else f"the deepest has {depth.max():,.0f}"
         raise InputError(f"No sample has {min_depth:,.15g} reads: {cause}. Lower min_depth, or leave it out.")
-    prevalence = (values > 0)[deep].sum(axis=0, dtype=np.int32) / deep.sum()
-    common = prevalence >= min_prevalence
-    if not common.any():
-        raise InputError(f"No taxon is in {min_prevalence:.0%} of samples; the commonest is in {prevalence.max():.0%}.")
+    common = np.ones(len(taxa), dtype=bool)
+    if min_prevalence:
+        prevalence = (values > 0)[deep].sum(axis=0, dtype=np.int32) / deep.sum()
+        if not (common := prevalence >= min_prevalence).any():
+            raise InputError(
+                f"No taxon is in {min_prevalence:.0%} of samples; the commonest is in {prevalence.max():.0%}."
+            )
     listed = [
-        dropped_rows("sample", depth.index[~deep], f"fewer than {min_depth:,.15g} reads"),
-        dropped_rows("taxon", taxa[~common], f"in under {100 * min_prevalence:g}% of samples"),
+        left_out("sample", _unmarked(depth.index, deep), f"fewer than {min_depth:,.15g} reads"),
+        left_out("taxon", _unmarked(taxa, common), f"in under {100 * min_prevalence:g}% of samples"),
     ]
     return deep, common, listed
 
@@ -65,10 +81,17 @@ def sum_groups(values: Any, groups: np.ndarray) -> Any:
     return values @ csr_array((np.ones(len(groups), dtype=np.int64), (np.arange(len(groups)), groups)))
 
 
-def _whole(numbers: np.ndarray) -> np.ndarray | None:
-    if numbers.max() < 2**63 and np.array_equal(whole := numbers.astype(np.int64, order="C"), numbers):
-        return whole
-    return None
+def _copied(numbers: np.ndarray, *, as_counts: bool) -> np.ndarray:
+    """In C order. With `as_counts`, whole numbers become integers, so that they can be told from other abundances."""
+    whole = as_counts and numbers.max() < 2**53
+    if whole and numbers.dtype.kind == "f":
+        whole = all(np.array_equal(part, np.floor(part)) for part in (numbers[:1], numbers))
+    if numbers.flags.c_contiguous:
+        return numbers.astype(np.int64 if whole else np.float64)
+    copied = np.empty(numbers.shape, np.int64 if whole else np.float64)
+    for start in range(0, numbers.shape[-1], _STRIP):
+        copied[..., start : start + _STRIP] = numbers[..., start : start + _STRIP]
+    return copied
 
 
 def _closed(totals: np.ndarray) -> bool:
@@ -100,7 +123,7 @@ def _check_metadata(metadata: Any, counts: pd.DataFrame) -> None:
         raise InputError(f"metadata must be a DataFrame indexed by sample ID, not {type(metadata).__name__}.")
     check_unique(metadata.index, "sample IDs of the metadata")
     check_unique(metadata.columns, "columns of the metadata")
-    if not _among(counts.index, metadata.index).any():
+    if not among(counts.index, metadata.index).any():
         turned = " They match its columns: pass counts.T." if counts.columns.isin(metadata.index).any() else ""
         raise InputError(
             f"The metadata's sample IDs ({name_some(metadata.index, 3)}) match none of the table's rows "
@@ -112,18 +135,21 @@ def _check_taxonomy(taxonomy: Any, taxa: pd.Index) -> None:
     if not isinstance(taxonomy, pd.DataFrame):
         raise InputError(f"taxonomy must be a DataFrame indexed by taxon, not {type(taxonomy).__name__}.")
     check_unique(taxonomy.index, "taxa of the taxonomy")
-    if not taxa.isin(taxonomy.index).any():
+    if not among(taxa, taxonomy.index).any():
         raise InputError(f"The taxonomy names none of the table's taxa ({name_some(taxa, 3)}).")
 
 
-def _depth(given: Any, totals: np.ndarray, samples: pd.Index) -> pd.Series:
-    if given is None:
-        return pd.Series(totals, samples, name="depth")
-    depth = numeric_column(given, samples, "depth")
-    if (short := depth < totals * (1 - 1e-9)).any():
+def _given_depth(depth: Any, values: np.ndarray, samples: pd.Index) -> np.ndarray:
+    depth = numeric_column(depth, samples, "depth")
+    if (short := depth < values.sum(axis=1) * (1 - 1e-9)).any():
         raise InputError(f"depth is below the table's own total for {name_some(samples[short])}.")
-    whole = _whole(depth) if totals.dtype.kind == "i" else None
-    return pd.Series(depth if whole is None else whole, samples, name="depth")
+    return depth
+
+
+def _rows_for(notes: pd.DataFrame, labels: pd.Index) -> pd.DataFrame:
+    rows = notes.copy() if same_labels(notes.index, labels) else notes.reindex(labels)
+    rows.index = labels
+    return rows
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -151,63 +177,82 @@ class Dataset:
         depth: Any = None,
         proportions: bool | None = None,
     ) -> None:
-        counts = abundance_table(counts)
-        check_unique(counts.index, "sample IDs of the table")
-        metadata = pd.DataFrame(index=counts.index) if metadata is None else metadata
+        counts = as_table(counts, "counts")
+        values, samples, taxa = abundance_values(counts, "counts"), counts.index, counts.columns.to_flat_index()
+        check_unique(samples, "sample IDs of the table")
+        metadata = pd.DataFrame(index=samples) if metadata is None else metadata
         metadata = metadata.to_frame() if isinstance(metadata, pd.Series) else metadata
         _check_metadata(metadata, counts)
         if taxonomy is not None:
-            _check_taxonomy(taxonomy, counts.columns)
-        # Whole numbers are kept as integers, so that counts can be told from other abundances.
-        whole = None if proportions else _whole(counts.to_numpy())
-        values = np.array(counts.to_numpy(), order="C") if whole is None else whole
-        totals = values.sum(axis=1)
-        depth = _depth(depth, totals, counts.index)
+            _check_taxonomy(taxonomy, taxa)
+        depth = None if depth is None else _given_depth(depth, values, samples)
+        described, unmatched = join_samples(samples, metadata.index)
+        if not described.all():
+            values, samples = values[described], samples[described]
+            depth = None if depth is None else depth[described]
+        self._fill(values, samples, taxa, metadata, taxonomy, depth, proportions, [unmatched])
+
+    def _fill(
+        self,
+        values: np.ndarray,
+        samples: pd.Index,
+        taxa: pd.Index,
+        metadata: pd.DataFrame,
+        taxonomy: pd.DataFrame | None,
+        depth: np.ndarray | None,
+        proportions: bool | None,
+        listed: Sequence[np.ndarray],
+    ) -> "Dataset":
+        """Take copies of parts that have been checked."""
+        values = _copied(values, as_counts=not proportions)
+        whole = values.dtype.kind == "i"
+        depth = values.sum(axis=1) if depth is None else _copied(depth, as_counts=whole)
         if proportions is None:
-            proportions = whole is None and (_closed(totals) or _closed(depth.to_numpy()))
-        described, unmatched = join_samples(counts.index, metadata.index)
-        samples = counts.index if described.all() else counts.index[described]
+            proportions = not whole and (_closed(depth) or _closed(values.sum(axis=1)))
         self.__dict__.update(
-            counts=pd.DataFrame(values if described.all() else values[described], samples, counts.columns, copy=False),
-            metadata=metadata.reindex(samples).copy(),
-            taxonomy=None if taxonomy is None else taxonomy.reindex(counts.columns).copy(),
-            depth=depth[described],
+            counts=pd.DataFrame(values, samples, taxa, copy=False),
+            metadata=_rows_for(metadata, samples),
+            taxonomy=None if taxonomy is None else _rows_for(taxonomy, taxa),
+            depth=pd.Series(depth, samples, name="depth", copy=False),
             proportions=bool(proportions),
-            dropped=unmatched.reset_index(drop=True),
+            dropped=_dropped_table(listed),
         )
+        return self
 
     def _changed(self, **fields: Any) -> "Dataset":
         changed = copy(self)
         changed.__dict__.update(fields)
         return changed
 
-    def _taking(self, samples: np.ndarray, taxa: np.ndarray, listed: list[pd.DataFrame]) -> "Dataset":
+    def _taking(self, rows: np.ndarray, columns: np.ndarray, listed: list[np.ndarray]) -> "Dataset":
+        metadata, values = self.metadata.take(rows), self.counts.to_numpy().take(columns, axis=1).take(rows, axis=0)
         return self._changed(
-            counts=self.counts.iloc[:, taxa].iloc[samples],
-            metadata=self.metadata.iloc[samples],
-            taxonomy=None if self.taxonomy is None else self.taxonomy.iloc[taxa],
-            depth=self.depth.iloc[samples],
-            dropped=pd.concat([self.dropped, *listed], ignore_index=True),
+            counts=pd.DataFrame(values, metadata.index, self.counts.columns[columns], copy=False),
+            metadata=metadata,
+            taxonomy=None if self.taxonomy is None else self.taxonomy.take(columns),
+            depth=pd.Series(self.depth.to_numpy()[rows], metadata.index, name="depth", copy=False),
+            dropped=_dropped_table([self.dropped.to_numpy(), *listed]),
         )
 
     @property
     def has_counts(self) -> bool:
         """Whether every abundance is a whole number of reads."""
-        return self.counts.dtypes.iloc[0].kind == "i"
+        return self.counts.to_numpy().dtype.kind == "i"
 
     def filter(self, *, min_depth: float = 0, min_prevalence: float = 0) -> "Dataset":
         """Keep samples with at least `min_depth` reads, then taxa present in at least that share of them."""
         check_filter(min_depth, min_prevalence)
         values, taxa = self.counts.to_numpy(), self.counts.columns
-        return self._taking(*passing(values, self.depth, taxa, min_depth, min_prevalence, self.proportions))
+        deep, common, listed = passing(values, self.depth, taxa, min_depth, min_prevalence, self.proportions)
+        return self._taking(np.flatnonzero(deep), np.flatnonzero(common), listed)
 
     def subset(self, samples: Any = None, taxa: Any = None, *, reason: str = "not in the subset") -> "Dataset":
         """Keep these samples and taxa: IDs, in the order wanted, or a mask such as `metadata["age"] > 60`."""
         rows = _positions(samples, self.counts.index, "samples")
         columns = _positions(taxa, self.counts.columns, "taxa")
         listed = [
-            dropped_rows("sample", self.counts.index.delete(rows), reason),
-            dropped_rows("taxon", self.counts.columns.delete(columns), reason),
+            left_out("sample", self.counts.index.delete(rows), reason),
+            left_out("taxon", self.counts.columns.delete(columns), reason),
         ]
         return self._taking(rows, columns, listed)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ def rank_called(heading: object) -> str | None:
     return _BY_KEY.get(heading_key(heading))
 
 
+@lru_cache(maxsize=2**14)  # lineages share most of their parts
 def _split_part(part: str) -> tuple[str | None, str | None]:
     """The rank that a prefix such as g__ gives, and the bare name, which is None if unassigned."""
     match = _PART.fullmatch(part.strip().strip('"'))
@@ -62,12 +64,22 @@ def _clean_names(column: pd.Series) -> pd.Series:
     return pd.Series([names.get(name, np.nan) for name in column.tolist()], column.index)
 
 
+def _are_lineages(taxa: pd.Index) -> bool:
+    """Whether most of the names are lineages."""
+    names = list(map(str, taxa.tolist()))
+    if not any(map("".join(names).__contains__, ";|,")):
+        return False
+    return 2 * sum(map(bool, map(_SEPARATOR.search, names))) > len(names)
+
+
 def ranked_taxonomy(taxonomy: pd.DataFrame | None, taxa: pd.Index) -> pd.DataFrame | None:
     """The taxonomy with a column for each rank, highest first, and then its other columns.
 
     Ranks come from columns of their own, a column of lineages, or the taxa's names where those are lineages.
     """
-    given = pd.DataFrame(index=taxa) if taxonomy is None else taxonomy.reindex(taxa)
+    if taxonomy is None or not taxonomy.shape[1]:
+        return _split_lineages(taxa.to_series()) if _are_lineages(taxa) else None
+    given = taxonomy.reindex(taxa)
     numbered = {f"{stem}{at}": rank for stem in ("rank", "taxonomy") for at, rank in enumerate(RANKS[1:], 1)}
     by_key = _BY_KEY if any(map(rank_called, given)) else numbered
     headings = {by_key[heading_key(heading)]: heading for heading in given if heading_key(heading) in by_key}
@@ -77,10 +89,10 @@ def ranked_taxonomy(taxonomy: pd.DataFrame | None, taxa: pd.Index) -> pd.DataFra
         used = list(headings.values())
     elif lineages:
         ranks, used = _split_lineages(given[lineages[0]]), [lineages[0], *headings.values()]
-    elif 2 * sum(bool(_SEPARATOR.search(str(taxon))) for taxon in taxa.tolist()) > len(taxa):
+    elif _are_lineages(taxa):
         ranks, used = _split_lineages(taxa.to_series()), []
     else:
-        return given if given.shape[1] else None
+        return given
     return pd.concat([ranks, given.drop(columns=used)], axis=1)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,8 @@ import pandas as pd
 from rbridge.core.errors import InputError, check_choice
 from rbridge.data.dataset import Dataset, check_filter
 from rbridge.data.readers.assemble import assemble
+from rbridge.data.readers.block import text_table
+from rbridge.data.readers.delimited import read_delimited
 from rbridge.data.readers.files import is_file, open_file
 from rbridge.data.readers.layout import headed_taxonomy, sheet_table
 from rbridge.data.readers.matching import find_ids, orientation, own_ids
@@ -22,14 +25,14 @@ from rbridge.data.tables import is_positional
 def _open_table(source: Any, sheet: str | None, decimal: str | None) -> Table:
     if not is_file(source):
         return memory_table(source)
-    content = open_file(source, sheet)
+    content = open_file(source, sheet, partial(text_table, decimal=decimal))
     if isinstance(content, Sheet):
         return sheet_table(content, decimal)
     return content if isinstance(content, Table) else frame_table(content, str(source))
 
 
 def _open_notes(source: Any, sheet: str | None, what: str) -> Sheet | pd.DataFrame | None:
-    content = open_file(source, sheet) if is_file(source) else source
+    content = open_file(source, sheet, read_delimited) if is_file(source) else source
     if isinstance(content, Table):
         in_rows = (content.samples == "rows") == (what == "metadata")
         content = content.row_notes if in_rows else content.column_notes
@@ -76,17 +79,19 @@ def read(
 ) -> Dataset:
     """Read a table of abundances and join it, by ID, to its metadata and taxonomy.
 
-    table: a path or open file (CSV, TSV, Excel, BIOM, QIIME 2 .qza, mothur .shared, MetaPhlAn, or an .rds of
-        DADA2 or phyloseq; compressed or not), a DataFrame, a dense or sparse matrix, a biom Table or an
-        AnnData.
-    metadata, taxonomy: files or DataFrames. Without them, those inside `table` serve.
-    samples: whether samples are the table's "rows" or "columns". "auto" looks for the metadata's IDs, then at
-        the format and the headings, and raises an error if nothing tells.
-    rank: add taxa up to this rank, such as "genus". Of a table with stacked ranks, take this one (by default
-        species).
-    min_depth, min_prevalence: as in `Dataset.filter`, after `rank`, and before a sparse table is made dense.
-    decimal: "." or ",", for a file whose numbers (such as 1,234) do not show which mark sets off decimals.
-    sheets: the sheet of a workbook to use for "table", "metadata" or "taxonomy", where it has several.
+    Args:
+        table: A path or open file (CSV, TSV, Excel, BIOM, QIIME 2 .qza, mothur .shared, MetaPhlAn, or an .rds of
+            DADA2 or phyloseq; compressed or not), a DataFrame, a dense or sparse matrix, a biom Table or an AnnData.
+        metadata: A file or a DataFrame. Without it, the metadata inside `table` serve.
+        taxonomy: Likewise.
+        samples: Whether samples are the table's "rows" or "columns". "auto" looks for the metadata's IDs, then at
+            the format and the headings, and raises an error if nothing tells.
+        rank: Add taxa up to this rank, such as "genus". Of a table with stacked ranks, take this one (by default
+            species).
+        min_depth: As in `Dataset.filter`, after `rank`, and before a sparse table is made dense.
+        min_prevalence: Likewise.
+        decimal: "." or ",", for a file whose numbers (such as 1,234) do not show which mark sets off decimals.
+        sheets: The sheet of a workbook to use for "table", "metadata" or "taxonomy", where it has several.
     """
     check_choice("samples option", samples, ("auto", "rows", "columns"))
     check_filter(min_depth, min_prevalence)

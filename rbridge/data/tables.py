@@ -29,37 +29,72 @@ def is_plainly_finite(values: np.ndarray) -> bool:
         return values.size > 0 and bool(np.isfinite(values.sum()))
 
 
-def numeric_table(values: Any, name: str) -> pd.DataFrame:
-    """A float64 DataFrame of finite numbers with unique columns. Arrays get positions as labels."""
+def as_table(values: Any, name: str) -> pd.DataFrame:
+    """A DataFrame that is not empty and has unique columns. Arrays get positions as labels."""
     try:
         table = values if isinstance(values, pd.DataFrame) else pd.DataFrame(values)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be a table with samples in rows, not {type(values).__name__}.") from None
-    if table.empty:
+    if 0 in table.shape:
         raise InputError(f"{name} is empty: it has {table.shape[0]} samples and {table.shape[1]} columns.")
     check_unique(table.columns, f"columns of {name}")
-    if odd := [dtype for dtype in set(table.dtypes.tolist()) if dtype.kind in "mMc"]:
+    return table
+
+
+def finite_values(table: pd.DataFrame, name: str) -> np.ndarray:
+    """The cells as float64, unless they are NumPy integers already. They may share the table's memory."""
+    dtypes = set(table.dtypes.tolist())
+    if all(isinstance(dtype, np.dtype) and dtype.kind == "i" for dtype in dtypes):
+        return table.to_numpy()
+    if odd := [dtype for dtype in dtypes if dtype.kind in "mMc"]:
         raise InputError(f"{name} must hold real numbers, but has a column of {odd[0]}.")
     try:
         numbers = table.to_numpy(dtype=np.float64)
     except (TypeError, ValueError):
         numbers = table.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-    finite = np.isfinite(numbers)
-    if not finite.all():
+    if not (finite := np.isfinite(numbers)).all():
         raise InputError(f"{name} must hold finite numbers only, but has {name_cells(table, ~finite)}.")
-    return pd.DataFrame(numbers, index=table.index, columns=table.columns.to_flat_index(), copy=False)
+    return numbers
+
+
+def abundance_values(table: pd.DataFrame, name: str) -> np.ndarray:
+    """`finite_values` with no negative entry."""
+    numbers = finite_values(table, name)
+    if numbers.min() < 0:
+        raise InputError(f"{name} cannot be negative, but has {name_cells(table, numbers < 0)}.")
+    return numbers
+
+
+def _labelled(numbers: np.ndarray, table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(numbers.astype(np.float64, copy=False), table.index, table.columns.to_flat_index(), copy=False)
+
+
+def numeric_table(values: Any, name: str) -> pd.DataFrame:
+    """A float64 DataFrame of finite numbers with unique columns."""
+    table = as_table(values, name)
+    return _labelled(finite_values(table, name), table)
 
 
 def abundance_table(values: Any, name: str = "counts") -> pd.DataFrame:
     """A `numeric_table` with no negative entry."""
-    table = numeric_table(values, name)
-    if table.to_numpy().min() < 0:
-        raise InputError(f"{name} cannot be negative, but has {name_cells(table, table.to_numpy() < 0)}.")
-    return table
+    table = as_table(values, name)
+    return _labelled(abundance_values(table, name), table)
 
 
 def is_positional(index: pd.Index) -> bool:
-    return pd.api.types.is_integer_dtype(index.dtype) and index.equals(pd.RangeIndex(len(index)))
+    return index.dtype.kind in "iu" and index.equals(pd.RangeIndex(len(index)))
+
+
+def same_labels(first: pd.Index, second: pd.Index) -> bool:
+    """`equals` is slow on Arrow strings, and most often the two are views of one index."""
+    return first.is_(second) or (len(first) == len(second) and first.equals(second))
+
+
+def among(labels: pd.Index, known: pd.Index) -> np.ndarray:
+    """`isin`, which is slow on Arrow strings."""
+    if same_labels(labels, known):
+        return np.ones(len(labels), dtype=bool)
+    return np.fromiter(map(set(known.tolist()).__contains__, labels.tolist()), bool, len(labels))
 
 
 def align(values: Any, samples: pd.Index, name: str) -> Any:
@@ -75,11 +110,11 @@ def align(values: Any, samples: pd.Index, name: str) -> Any:
         if dimensions not in (1, 2):
             raise InputError(f"{name} must have one value for each sample, not be {values!r:.60}.")
         values = pd.Series(values) if dimensions == 1 else pd.DataFrame(values)
-    if values.index.equals(samples):
+    if same_labels(values.index, samples):
         return values
     if is_positional(samples) or is_positional(values.index):
         if len(values) == len(samples):
-            if values.index.is_unique and values.index.isin(samples).all():
+            if values.index.is_unique and among(values.index, samples).all():
                 raise InputError(
                     f"{name} has the same row numbers as the table, in another order. Put them in one order "
                     "with .loc, or pass .to_numpy() to match them by position."
@@ -87,10 +122,10 @@ def align(values: Any, samples: pd.Index, name: str) -> Any:
             return values.set_axis(samples)
         raise InputError(f"{name} has {len(values):,} entries, but there are {len(samples):,} samples.")
     check_unique(values.index, f"sample IDs of {name}")
-    absent = samples[~samples.isin(values.index)]
-    if len(absent):
-        raise InputError(f"{name} has no entry for these samples: {name_some(absent)}.")
-    return values.loc[samples]
+    positions = values.index.get_indexer(samples)
+    if (positions < 0).any():
+        raise InputError(f"{name} has no entry for these samples: {name_some(samples[positions < 0])}.")
+    return values.iloc[positions].set_axis(samples)
 
 
 def numeric_column(values: Any, samples: pd.Index, name: str) -> np.ndarray:

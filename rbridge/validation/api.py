@@ -30,7 +30,7 @@ def compare(reference: Result, candidate: Any) -> Comparison:
     """Judge `candidate` against an rbridge result.
 
     The candidate is a result of the same kind, or anyone's numbers under that result's names: a dict, an object
-    with such attributes or, for a screen, a table. docs/crosscheck.md lists the names and the tolerances.
+    with such attributes or, for a screen, a table. docs/validating.md lists the names and the tolerances.
     """
     kind = next((kind for kind in _RULES if isinstance(reference, kind)), None)
     if kind is None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rbridge.core.errors import InputError, name_some
 from rbridge.core.result import warn
-from rbridge.data.dataset import Dataset, dropped_rows, join_samples, passing, sum_groups
+from rbridge.data.dataset import Dataset, join_samples, left_out, passing, sum_groups
 from rbridge.data.lineages import group_by_rank, heading_key, ranked_taxonomy
 from rbridge.data.readers import limits
 from rbridge.data.readers.headings import names_ids, names_remarks
@@ -16,7 +16,7 @@ from rbridge.data.readers.matching import find_ids
 from rbridge.data.readers.sheet import Sheet
 from rbridge.data.readers.sums import one_rank, stacked_parents, without_totals
 from rbridge.data.readers.table import Table
-from rbridge.data.tables import check_unique
+from rbridge.data.tables import among, check_unique
 
 Source: TypeAlias = Sheet | pd.DataFrame | None
 _METADATA = "a column of metadata"
@@ -35,15 +35,17 @@ def _without_metadata_columns(table: Table, metadata: pd.DataFrame | None) -> Ta
             "describes the samples in the metadata, which is the second argument; those that are also in the "
             "table are then left out of it."
         )
+    if metadata is None and not len(texts):
+        return table
     shared = np.array([str(taxon).casefold() in headings for taxon in table.columns.tolist()], dtype=bool)
-    return table.keeping("taxon", ~shared, dropped_rows("taxon", [*texts, *table.columns[shared]], _METADATA))
+    return table.keeping("taxon", ~shared, left_out("taxon", [*texts, *table.columns[shared]], _METADATA))
 
 
-def _check_not_overlooked(table: Table, unmeasured: pd.Index) -> None:
+def _check_not_overlooked(table: Table, unmeasured: list[str]) -> None:
     """Samples that seem to be missing may have been taken for a heading, or for a description of the taxa."""
     if table.corner in unmeasured and not names_ids(table.corner):
         raise InputError(f"{table.name} starts with the sample {table.corner!r}. It needs a header and IDs.")
-    if table.column_notes is not None and len(lost := unmeasured.intersection(table.column_notes.columns)):
+    if table.column_notes is not None and (lost := [name for name in unmeasured if name in table.column_notes]):
         raise InputError(
             f"In {table.name}, the samples {name_some(lost)} hold text, or are named like a column of a "
             "taxonomy. Give them numbers, or other names."
@@ -68,11 +70,11 @@ def _with_taxonomy(table: Table, source: Source, decimal: str | None) -> Table:
     notes = table.column_notes
     if source is not None:
         notes = find_ids(source, [table.columns], "taxonomy").describing(table.columns, decimal)[0]
-        if len(absent := table.columns.difference(notes.index, sort=False)):
+        if len(absent := table.columns[~among(table.columns, notes.index)]):
             warn([f"These taxa are not in the taxonomy: {name_some(absent)}."])
-    elif notes is not None:
+    elif notes is not None and notes.shape[1]:
         check_unique(notes.columns, "columns of the table")
-        notes = notes[notes.index.isin(table.columns)]
+        notes = notes[among(notes.index, table.columns)]
     return replace(table, column_notes=ranked_taxonomy(notes, table.columns))
 
 
@@ -92,18 +94,20 @@ def assemble(
     table = without_totals(table)
     check_unique(table.rows, "sample IDs of the table")
     check_unique(table.columns, "taxa of the table")
-    described, unmeasured = None, pd.Index([])
+    described: pd.DataFrame | None = None
+    unmeasured: list[str] = []
     if metadata is not None:
         described, unmeasured = find_ids(metadata, [table.rows], "metadata").describing(table.rows, decimal)
         _check_not_overlooked(table, unmeasured)
     table = _without_metadata_columns(table, described)
     _check_values(table)
-    set_aside = pd.concat(table.dropped)
+    set_aside = np.concatenate(table.dropped)
     if described is None and not table.mixed:
         described = table.row_notes
     if described is not None:
-        table = table.keeping("sample", *join_samples(table.rows, pd.Index([*described.index, *unmeasured])))
-    warn([f"{name!r} is {reason}, and was left out." for _, name, reason in set_aside.head().to_numpy()])
+        known = described.index.append(pd.Index(unmeasured)) if unmeasured else described.index
+        table = table.keeping("sample", *join_samples(table.rows, known))
+    warn([f"{name!r} is {reason}, and was left out." for _, name, reason in set_aside[:5]])
 
     parents = stacked_parents(table)
     depth = _row_sums(table.values if parents is None else table.values[:, parents < 0])
@@ -126,12 +130,8 @@ def assemble(
         len(table.rows) * len(table.columns), table.name, "Drop rare taxa as it is read, with min_prevalence."
     )
     values = table.values if isinstance(table.values, np.ndarray) else table.values.toarray()
-    counts = pd.DataFrame(values, table.rows.rename("sample_id"), table.columns.rename(None), copy=False)
-    study = Dataset(
-        counts,
-        None if described is None else described.loc[table.rows].rename_axis("sample_id"),
-        taxonomy=table.column_notes,
-        depth=depths[deep],
-        proportions=proportions or None,
+    samples, taxa = table.rows.infer_objects().rename("sample_id"), table.columns.infer_objects().rename(None)
+    described = pd.DataFrame(index=samples) if described is None else described
+    return Dataset.__new__(Dataset)._fill(
+        values, samples, taxa, described, table.column_notes, depth[deep], proportions or None, table.dropped
     )
-    return study._changed(dropped=pd.concat(table.dropped, ignore_index=True))

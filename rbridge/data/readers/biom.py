@@ -26,7 +26,7 @@ def _notes(table: Any, axis: str, ids: pd.Index, name: str) -> pd.DataFrame | No
     if not keys:
         return None
     rows = [["id", *(_text(entry.get(key)) for key in keys)] for entry in entries]
-    return typed_columns(sheet_of(["", *keys], rows, name), 0, ".").set_axis(ids)
+    return typed_columns(sheet_of(["", *keys], rows, name), 0, ids, ".")
 
 
 def biom_table(table: Any, name: str) -> Table:

@@ -7,29 +7,26 @@ from io import BytesIO, TextIOWrapper
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from rbridge.core.errors import InputError
 from rbridge.data.readers import limits
-from rbridge.data.readers.numbers import is_number
-from rbridge.data.readers.sheet import Sheet, make_sheet
+from rbridge.data.readers.header import make_sheet
+from rbridge.data.readers.numbers import readings
+from rbridge.data.readers.sheet import Sheet
+
+SEPARATORS = "\t;, "
 
 _SAMPLE = 30  # rows, and cells of each, that the separator is judged by
 
 
-def _lines(text: bytes, separator: str) -> Iterator[str]:
-    for line in TextIOWrapper(BytesIO(text), "utf-8", newline=""):  # StringIO takes four bytes a character
-        if len(line) > limits.MAX_LABELS:
-            limits.check_labels(line.count(separator), "The text")
-        yield line
-
-
 def _reader(text: bytes, separator: str, *, strict: bool) -> Any:
-    return csv.reader(_lines(text, separator), delimiter=separator, skipinitialspace=True, strict=strict)
+    lines = TextIOWrapper(BytesIO(text), "utf-8", newline="")  # StringIO takes four bytes a character
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _merit(text: bytes, separator: str) -> tuple[int, int]:
     """How many rows split alike, then how many numbers result. Lineages split too, but unlike the header."""
-    if separator.encode() not in text:
-        return -1, 0
     try:
         records = (row for row in _reader(text, separator, strict=False) if row and row[0][:2] != "# ")
         rows = list(islice(records, _SAMPLE))
@@ -39,8 +36,13 @@ def _merit(text: bytes, separator: str) -> tuple[int, int]:
     if separator == "\t" and 2 * widths.total() > len(rows):
         return _SAMPLE + 1, 0
     alike = max((widths[width] + widths[width - 1] for width in widths), default=0)
-    numbers = sum(is_number(cell.strip()) for row in rows for cell in row[:_SAMPLE])
-    return alike - (separator == " "), numbers
+    cells = np.array([cell.strip() for row in rows for cell in row[:_SAMPLE]], dtype=object)
+    return alike - (separator == " "), int((~np.isnan(readings(cells))).any(axis=0).sum())
+
+
+def _separator(text: bytes) -> str:
+    present = [separator for separator in SEPARATORS if separator.encode() in text] or [","]
+    return present[0] if len(present) == 1 else max(present, key=lambda separator: _merit(text, separator))
 
 
 def _rows(text: bytes, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
@@ -54,15 +56,23 @@ def _rows(text: bytes, separator: str, name: str) -> Iterator[tuple[int, list[st
         raise InputError(f"{name} has a stray quote or an overlong cell in line {line} ({error}).") from None
 
 
-def read_delimited(data: bytes, name: str) -> Sheet:
+def as_utf8(data: bytes) -> bytes:
     from bs4.dammit import UnicodeDammit
 
-    text = (UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or "").encode()
+    return (UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or "").encode()
+
+
+def split_cells(text: bytes, separator: str, name: str) -> Sheet:
+    return make_sheet(_rows(text, separator, name), name, separator)
+
+
+def read_delimited(data: bytes, name: str) -> Sheet:
+    text = as_utf8(data)
     if (nul := text.find(0)) >= 0:
         line = text.count(b"\n", 0, nul) + 1
         raise InputError(f"{name} is neither text nor a known format: line {line} holds a NUL byte.")
     limits.check_labels(text.count(b"\n") or text.count(b"\r"), name)
-    separator = max("\t;, ", key=lambda candidate: _merit(text, candidate))
-    if len(text) > limits.MAX_CELLS:
-        limits.check_cells(text.count(separator.encode()), name)
-    return make_sheet(_rows(text, separator, name), name, separator)
+    if len(text) > limits.MAX_LABELS:
+        longest = max(BytesIO(text.replace(b"\r", b"\n")), key=len)
+        limits.check_labels(max(map(longest.count, b"\t;,")), name)
+    return split_cells(text, _separator(text), name)

@@ -4,7 +4,8 @@ from io import BytesIO
 from typing import Any
 
 from rbridge.core.errors import InputError, name_some, unknown_name
-from rbridge.data.readers.sheet import Sheet, make_sheet
+from rbridge.data.readers.header import make_sheet
+from rbridge.data.readers.sheet import Sheet
 
 
 def _text(cell: Any) -> str:

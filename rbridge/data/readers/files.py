@@ -1,8 +1,5 @@
 """Opening a file by what it holds, whatever its name."""
 
-import bz2
-import gzip
-import lzma
 import os
 import re
 import zipfile
@@ -12,24 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from xopen import xopen
 
 from rbridge.core.errors import InputError, RBridgeError, name_some
 from rbridge.data.readers import limits
 from rbridge.data.readers.biom import read_hdf5, read_json
-from rbridge.data.readers.delimited import read_delimited
 from rbridge.data.readers.excel import read_workbook
 from rbridge.data.readers.rds import read_rds
 from rbridge.data.readers.sheet import Sheet
 from rbridge.data.readers.table import Table
 
-_EXPANDERS: dict[bytes, Callable[..., Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh\d1AY": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
-}
+TextReader = Callable[[bytes, str], Sheet | Table]
+
 _PARSERS = {rb"\x89HDF": read_hdf5, rb'\s*\{\s*"': read_json, rb"X\n\0|RDX[23]\n": read_rds}
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_SMALL = 2**26  # bytes
+_PIECE = 2**20  # bytes
 _QIIME_DATA = re.compile(r"[^/]+/data/[^/]+\.(biom|tsv)")
 
 
@@ -37,31 +31,28 @@ def is_file(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) or callable(getattr(type(source), "read", None))
 
 
+def _drain(stream: Any, name: str) -> bytes:
+    """In pieces, since a pipe or a compressed file states no size."""
+    content = BytesIO()
+    while piece := stream.read(_PIECE):
+        content.write(piece.encode() if isinstance(piece, str) else piece)
+        limits.check_bytes(content.tell(), name)
+    return content.getvalue()
+
+
 def _bytes(source: Any, name: str) -> bytes:
     if hasattr(source, "read"):
-        data = source.read(limits.MAX_BYTES + 1)
-    else:
-        path = Path(source).expanduser()
+        return _drain(source, name)
+    if (path := Path(source).expanduser()).is_file():
         limits.check_bytes(path.stat().st_size, name)
-        with path.open("rb") as stream:
-            data = stream.read(limits.MAX_BYTES + 1)  # a pipe states no size
-    limits.check_bytes(len(data), name)
-    return data.encode() if isinstance(data, str) else data
+        return path.read_bytes()
+    with path.open("rb") as stream:
+        return _drain(stream, name)
 
 
 def _expand(data: bytes, name: str) -> bytes:
-    for signature, expander in _EXPANDERS.items():
-        if re.match(signature, data):
-            with expander(BytesIO(data)) as stream:
-                start = stream.read(_SMALL)
-                limits.check_bytes(len(start), name)
-                if len(start) < _SMALL:
-                    return start
-                while stream.read(2**20):  # measured first, so that a refusal costs little memory
-                    limits.check_bytes(stream.tell(), name)
-                stream.seek(0)
-                return stream.read()
-    return data
+    with xopen(plain := BytesIO(data), "rb", threads=0) as stream:
+        return data if stream is plain else _drain(stream, name)
 
 
 def _unzip(data: bytes, name: str) -> bytes | None:
@@ -80,10 +71,10 @@ def _unzip(data: bytes, name: str) -> bytes | None:
                 f"{name_some([Path(path).name for path in members if 'provenance/' not in path])}."
             )
         with archive.open(tables[0]) as stream:
-            return stream.read(limits.MAX_BYTES)
+            return _drain(stream, name)
 
 
-def _parse(data: bytes, name: str, sheet: str | None) -> Sheet | Table | pd.DataFrame:
+def _parse(data: bytes, name: str, sheet: str | None, read_text: TextReader) -> Sheet | Table | pd.DataFrame:
     if not data:
         raise InputError(f"{name} is empty.")
     if data.startswith(_ZIP):
@@ -93,15 +84,15 @@ def _parse(data: bytes, name: str, sheet: str | None) -> Sheet | Table | pd.Data
     for signature, parser in _PARSERS.items():
         if re.match(signature, data):
             return parser(data, name)
-    return read_delimited(data, name)
+    return read_text(data, name)
 
 
-def open_file(source: Any, sheet: str | None) -> Sheet | Table | pd.DataFrame:
+def open_file(source: Any, sheet: str | None, read_text: TextReader) -> Sheet | Table | pd.DataFrame:
     """`source` is a path or an open file; `sheet` chooses among a workbook's."""
     name = str(getattr(source, "name", "The file") if hasattr(source, "read") else source)
     try:
-        return _parse(_expand(_bytes(source, name), name), name, sheet)
-    except RBridgeError:
+        return _parse(_expand(_bytes(source, name), name), name, sheet, read_text)
+    except (RBridgeError, MemoryError):
         raise
     except Exception as error:  # each parser has exceptions of its own for a damaged file
         cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"

@@ -1,7 +1,9 @@
 """What the field's tools and people call the rows and columns that are not abundances."""
 
 import re
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from rbridge.data.lineages import LINEAGE_HEADINGS, RANKS, heading_key
 
@@ -12,18 +14,29 @@ _KINDS = re.compile(
     | (?P<source> (patient|subject|participant|run|specimen)(id)? | name )
     | (?P<remark> remarks? | notes? | comments? )
     | (?P<total> (grand|sub|row|col|column)?(total|sum)s?(reads|counts?|abundance)? | mean | average
-        | (read|sequencing)?depth | lib(rary)?size | summe | gesamt(summe|ergebnis)? | somme | totale | suma )
+        | (read|sequencing)?depth | lib(rary)?size | numotus | summe | gesamt(summe|ergebnis)? | somme | totale | suma )
     | (?P<note> (ncbi|clade)?tax(onomy)?id | additionalspecies | confidence | seq(uence)? | superkingdom
         | {} )
     """.format("|".join([*LINEAGE_HEADINGS, *RANKS]).lower()),
     re.VERBOSE,
 )
+_WORDS = re.compile(r"[^0-9]{1,60}+")  # most taxa and samples fail this far quicker test
 
 
-@lru_cache(maxsize=2**16)  # each taxon's name is asked about several times
 def _kind(heading: object) -> str | None:
     match = _KINDS.fullmatch(heading_key(heading))
     return match and match.lastgroup
+
+
+def where(test: Callable[[object], object], headings: Sequence[object]) -> np.ndarray:
+    """Mark the headings, of which there may be very many, that pass one of the tests below."""
+    marked = np.fromiter(map(bool, map(_WORDS.fullmatch, map(str, headings))), bool, len(headings))
+    marked[marked] = [bool(test(headings[at])) for at in np.flatnonzero(marked).tolist()]
+    return marked
+
+
+def has_meaning(heading: object) -> bool:
+    return _kind(heading) is not None
 
 
 def names_samples(heading: object) -> bool:

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rbridge.core.errors import InputError, name_some
 from rbridge.data.readers.columns import typed_columns
-from rbridge.data.readers.headings import describes_taxa, names_ids, names_samples, names_taxa, names_total
-from rbridge.data.readers.layout import is_row_numbers
+from rbridge.data.readers.headings import describes_taxa, names_ids, names_samples, names_taxa, names_total, where
+from rbridge.data.readers.layout import is_row_numbers, is_unique
 from rbridge.data.readers.sheet import Sheet
 from rbridge.data.readers.table import Table
 from rbridge.data.tables import check_unique, is_positional
@@ -18,12 +21,23 @@ from rbridge.data.tables import check_unique, is_positional
 _TAXON_LABEL = re.compile(r"[a-z]__|.*[;|].*[;|]|[ACGT]{40}|[0-9a-f]{32}$|(?i:z?otu|asv|denovo)[-_ ]?\d+$")
 
 
-def _as_text(labels: pd.Index | pd.Series) -> pd.Index:
-    return pd.Index(list(map(str, labels.tolist())), dtype=object)
+def _as_text(labels: pd.Index | pd.Series) -> list[str]:
+    return list(map(str, labels.tolist()))
 
 
-def _overlap(ids: pd.Index, labels: pd.Index) -> int:
-    return int(_as_text(labels).isin(ids).sum())
+def _header(source: Sheet | pd.DataFrame) -> list[Any]:
+    return source.header if isinstance(source, Sheet) else source.columns.tolist()
+
+
+def _column(source: Sheet | pd.DataFrame, at: int | None) -> list[str]:
+    """None stands for a DataFrame's index."""
+    if isinstance(source, Sheet):
+        return source.column(at or 0)
+    return _as_text(source.index if at is None else source.iloc[:, at])
+
+
+def _overlap(ids: list[str], labels: pd.Index) -> int:
+    return len(set(ids).intersection(map(str, labels.tolist())))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,84 +46,86 @@ class Notes:
 
     what: str
     source: Sheet | pd.DataFrame
-    ids: pd.Index
+    ids: list[str]
     id_column: int | None  # None for a DataFrame's index
 
-    def describing(self, labels: pd.Index, decimal: str | None) -> tuple[pd.DataFrame, pd.Index]:
+    def describing(self, labels: pd.Index, decimal: str | None) -> tuple[pd.DataFrame, list[str]]:
         """The rows for those of the labels that have one, under the table's own labels; and the other IDs.
 
         Columns are typed by these rows alone, so that a row of units or totals cannot turn numbers to text.
         """
-        real = np.array([label != "" and not names_total(label) for label in self.ids], dtype=bool)
-        check_unique(self.ids[real], f"IDs of the {self.what}")
-        positions = self.ids[real].get_indexer(_as_text(labels))
-        rows = np.flatnonzero(real)[positions[positions >= 0]]
+        real = ~where(names_total, self.ids) & list(map(bool, self.ids))
+        places = dict(compress(zip(self.ids, range(len(real)), strict=True), real.tolist()))
+        if len(places) < real.sum():
+            check_unique(pd.Index(self.ids)[real], f"IDs of the {self.what}")
+        positions = np.array([places.get(label, -1) for label in _as_text(labels)], dtype=np.intp)
+        rows, labels = positions[positions >= 0], labels[positions >= 0]
+        others = np.delete(np.arange(len(real)), rows)
         if isinstance(self.source, Sheet):
-            assert self.id_column is not None
-            frame = typed_columns(self.source.part(rows), self.id_column, decimal)
+            frame = typed_columns(self.source.part(rows), self.id_column or 0, labels, decimal)
+            names = [self.ids[row] or f"line {self.source.lines[row]}" for row in others]
         else:
-            frame = self.source.iloc[rows, [at != self.id_column for at in range(self.source.shape[1])]]
-        if frame.shape[1] and is_row_numbers(frame.columns[0], frame.iloc[:, 0]):
+            kept = [at != self.id_column for at in range(self.source.shape[1])]
+            frame, names = self.source.iloc[rows, kept].set_axis(labels), [self.ids[row] for row in others]
+        if frame.shape[1] and is_row_numbers(frame.columns[0], lambda: _column(frame, 0)):
             frame = frame.iloc[:, 1:]
-        others = self.ids.delete(rows)
-        if isinstance(self.source, Sheet):
-            places = [f"line {line}" for line in np.delete(self.source.lines, rows)]
-            others = others.where(others != "", places)
-        return frame.set_axis(labels[positions >= 0]), others
+        return frame, names
 
 
-def _loosely(labels: pd.Index) -> pd.Index:
+def _loosely(labels: list[str]) -> set[str]:
     """Without what R's read.table and spreadsheets do to IDs."""
-    return _as_text(labels).str.lower().str.replace(r"^x?0*(?=\d)|\.0$|[\W_]", "", regex=True)
+    return {re.sub(r"^x?0*(?=\d)|\.0$|[\W_]", "", label.lower()) for label in labels}
 
 
-def _no_match(what: str, ids: pd.Index, sides: Sequence[pd.Index]) -> InputError:
-    alike = any(_loosely(side).isin(_loosely(ids)).any() for side in sides)
+def _no_match(what: str, ids: list[str], sides: Sequence[pd.Index]) -> InputError:
+    alike = any(_loosely(_as_text(side)) & _loosely(ids) for side in sides)
     hint = " They differ in case, punctuation, a leading X or leading zeros: spell them alike." * alike
     labels = " or ".join(name_some(side, 3) for side in sides)
     return InputError(f"The IDs of the {what} ({name_some(ids, 3)}) match none of the table's ({labels}).{hint}")
 
 
-def _as_frame(source: Sheet | pd.DataFrame) -> pd.DataFrame:
-    return source.frame(range(len(source.header))) if isinstance(source, Sheet) else source
-
-
-def _likely_ids(frame: pd.DataFrame, has_index: bool, by_number: bool) -> list[list[int | None]]:
+def _likely_ids(source: Sheet | pd.DataFrame, by_number: bool) -> list[list[int | None]]:
     """Columns, or None for the index, in tiers from the likeliest to hold the IDs."""
-    named: list[int | None] = [at for at, heading in enumerate(frame.columns) if names_ids(heading)]
-    if not has_index:
-        return [named, [] if is_row_numbers(frame.columns[0], frame.iloc[:, 0]) else [0]]
-    if frame.index.name is None and frame.index.dtype.kind == "i":  # perhaps only row numbers
+    named: list[int | None] = [at for at, heading in enumerate(_header(source)) if names_ids(heading)]
+    if isinstance(source, Sheet):
+        return [named, [] if is_row_numbers(source.header[0], lambda: source.column(0)) else [0]]
+    if source.index.name is None and source.index.dtype.kind == "i":  # perhaps only row numbers
         return [named, [None] if by_number else []]
     return [[None], named]
 
 
 def find_ids(source: Sheet | pd.DataFrame, sides: Sequence[pd.Index], what: str) -> Notes:
     """Take as IDs the likeliest column that holds labels from one of the table's sides."""
-    frame, has_index = _as_frame(source), isinstance(source, pd.DataFrame)
-    check_unique(frame.columns, f"columns of the {what}")
+    if not is_unique(header := _header(source)):
+        check_unique(pd.Index(header), f"columns of the {what}")
 
     def notes(at: int | None) -> Notes:
-        return Notes(what, source, _as_text(frame.index if at is None else frame.iloc[:, at]), at)
+        return Notes(what, source, _column(source, at), at)
 
+    @cache
     def matches(candidate: Notes) -> int:
         return max(_overlap(candidate.ids, side) for side in sides)
 
-    by_number = is_positional(sides[0])
-    likely = [list(map(notes, tier)) for tier in _likely_ids(frame, has_index, by_number) if tier]
-    matching = [best for tier in likely if matches(best := max(tier, key=matches))]
-    # A column not headed as IDs may match a few by chance, as ages would the samples 1 to 100.
-    enough = min(len(frame), *map(len, sides)) / 2
-    for best in matching:
-        if best.id_column is None or names_ids(frame.columns[best.id_column]) or matches(best) > enough:
-            return best
-    others = [notes(at) for at in range(frame.shape[1])]
-    if has_index and not (is_positional(frame.index) and all(side.dtype.kind != "i" for side in sides)):
+    def is_enough(candidate: Notes) -> bool:
+        """A column not headed as IDs may match a few by chance, as ages would the samples 1 to 100."""
+        return 2 * matches(candidate) > min(len(candidate.ids), *map(len, sides))
+
+    likely = [list(map(notes, tier)) for tier in _likely_ids(source, is_positional(sides[0])) if tier]
+    matching = []
+    for tier in likely:
+        if matches(best := max(tier, key=matches)):
+            matching.append(best)
+            if best.id_column is None or names_ids(header[best.id_column]) or is_enough(best):
+                return best
+    others = [notes(at) for at in range(len(header))]
+    if isinstance(source, pd.DataFrame) and (
+        not is_positional(source.index) or any(side.dtype.kind == "i" for side in sides)
+    ):
         others.insert(0, notes(None))
-    found = [other for other in others if matches(other) > enough and other.ids[other.ids != ""].is_unique]
+    found = [other for other in others if is_enough(other) and is_unique(list(filter(None, other.ids)))]
     if not (found := found or matching):
         raise _no_match(what, (likely[0] if likely else [*others, notes(None)])[0].ids, sides)
-    if rivals := [other for other in found if not other.ids.equals(found[0].ids)]:
+    if rivals := [other for other in found if other.ids != found[0].ids]:
         raise InputError(
             f"The IDs of the {what} may be {name_some(found[0].ids, 3)} or {name_some(rivals[0].ids, 3)}. "
             "Head the right column id."
@@ -122,7 +138,7 @@ def _guess(table: Table) -> str | None:
     if table.samples:
         return table.samples
     rows, columns = (
-        np.mean([bool(_TAXON_LABEL.match(str(label))) for label in side[:200]]) > 0.5
+        2 * sum(map(bool, map(_TAXON_LABEL.match, _as_text(side[:200])))) > min(len(side), 200)
         for side in (table.rows, table.columns)
     )
     if rows != columns:
@@ -152,8 +168,7 @@ def orientation(table: Table, metadata: Notes | None, taxonomy: Notes | None, de
 
 def own_ids(source: Sheet | pd.DataFrame) -> pd.Index:
     """The IDs of metadata or a taxonomy, where there are no labels to match them with."""
-    frame = _as_frame(source)
-    named = [at for at, heading in enumerate(frame.columns) if names_ids(heading)]
-    if isinstance(source, pd.DataFrame) and not (named and is_positional(frame.index)):
-        return frame.index
-    return pd.Index(frame.iloc[:, named[0] if named else 0].tolist())
+    named = [at for at, heading in enumerate(_header(source)) if names_ids(heading)]
+    if isinstance(source, Sheet):
+        return pd.Index(source.column(named[0] if named else 0))
+    return pd.Index(source.iloc[:, named[0]].tolist()) if named and is_positional(source.index) else source.index

@@ -7,10 +7,10 @@ import pandas as pd
 
 from rbridge.core.errors import InputError
 from rbridge.data.readers.biom import biom_table
-from rbridge.data.readers.headings import describes_taxa, names_ids, names_samples
+from rbridge.data.readers.headings import describes_taxa, names_ids, names_samples, where
 from rbridge.data.readers.layout import split_columns
 from rbridge.data.readers.table import Table, sparse_values
-from rbridge.data.tables import is_positional, numeric_table
+from rbridge.data.tables import as_table, finite_values, is_positional
 
 NAME = "The table"
 
@@ -18,7 +18,7 @@ NAME = "The table"
 def _values(matrix: Any) -> Any:
     if hasattr(matrix, "tocsr"):
         return sparse_values(matrix, NAME)
-    return numeric_table(matrix, NAME).to_numpy()
+    return finite_values(as_table(matrix, NAME), NAME)
 
 
 def _text_columns(frame: pd.DataFrame) -> np.ndarray:
@@ -36,9 +36,10 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
     if frame.index.nlevels + frame.columns.nlevels > 2:
         raise InputError(f"{name} has a MultiIndex. Give each sample and taxon one label.")
     is_text = _text_columns(frame)
-    numeric = ~is_text & [not describes_taxa(heading) for heading in frame.columns]
-    if is_positional(frame.index) and (is_text.any() or any(map(names_ids, frame.columns))):
-        at, numeric = split_columns(frame.columns, is_text, lambda at: frame.iloc[:, at], name)
+    header = frame.columns.tolist()
+    numeric = ~is_text & ~where(describes_taxa, header)
+    if is_positional(frame.index) and (is_text.any() or where(names_ids, header).any()):
+        at, numeric = split_columns(header, is_text, lambda at: list(map(str, frame.iloc[:, at].tolist())), name)
         others = np.arange(frame.shape[1]) != at
         frame, numeric = frame.set_axis(pd.Index(frame.iloc[:, at])).loc[:, others], numeric[others]
     numbers = frame if numeric.all() else frame.loc[:, numeric]
@@ -48,7 +49,7 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
     ):
         values = sparse_values(numbers.sparse.to_coo(), name)
     else:
-        values = numeric_table(numbers, name).to_numpy()
+        values = finite_values(as_table(numbers, name), name)
     notes, corner = frame.loc[:, ~numeric], str(frame.index.name or "")
     samples = "columns" if names_samples(frame.columns.name) else None
     return Table(name, values, frame.index, numbers.columns, notes, None, samples, corner, mixed=True)

@@ -2,6 +2,9 @@
 
 import math
 import re
+from itertools import chain
+
+import numpy as np
 
 MARKS = (".", ",")
 _GROUP_SPACES = " \u00a0\u202f\u2009'\u2019"
@@ -12,12 +15,12 @@ _MISSING_NUMBER = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_FRACTION = re.compile(r"\d+\.\d{4,}(?:[eE][-+]?\d+)?")  # most cells of a table of proportions
-_MAY_BE_NUMBER = re.compile(r"[-+−.,]*\d")
+_NUMERALS = re.compile(rf"[-+−.,]*\d[-+\d.,eE{_GROUP_SPACES}]*")
 
 
 def _pattern(mark: str, grouper: str) -> re.Pattern[str]:
-    whole = rf"\d+|[1-9]\d{{0,2}}([{grouper}{_GROUP_SPACES}])\d{{3}}(?:\1\d{{3}})*"
-    return re.compile(rf"[-+−]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
+    grouped = rf"[1-9]\d{{0,2}}([{grouper}{_GROUP_SPACES}])\d{{3}}(?:\1\d{{3}})*(?:[{mark}]\d*)?"
+    return re.compile(rf"[-+−]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|{grouped})")
 
 
 def _plain(mark: str, grouper: str) -> dict[int, str | None]:
@@ -27,26 +30,30 @@ def _plain(mark: str, grouper: str) -> dict[int, str | None]:
 _CONVENTIONS = [(_pattern(*marks), _plain(*marks)) for marks in (MARKS, MARKS[::-1])]
 
 
-def readings(text: str) -> list[float]:
-    """The value with a decimal point and with a decimal comma; NaN where that is no number."""
+def _matching(pattern: re.Pattern[str], texts: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(bool, map(pattern.fullmatch, texts)), bool, len(texts))
+
+
+def _read(text: str) -> list[float]:
     if text.isdecimal():
         return [float(text)] * 2
     if _PLAIN_FRACTION.fullmatch(text):
         return [float(text), math.nan]
-    if not _MAY_BE_NUMBER.match(text):
-        return [math.nan] * 2
     return [float(text.translate(plain)) if form.fullmatch(text) else math.nan for form, plain in _CONVENTIONS]
 
 
-def is_number(text: str) -> bool:
-    return not all(map(math.isnan, readings(text)))
+def readings(texts: np.ndarray) -> np.ndarray:
+    """Two rows: each text's value with a decimal point and with a decimal comma; NaN where that is no number."""
+    values, likely = np.full((2, len(texts)), np.nan), _matching(_NUMERALS, texts)
+    values[:, likely] = np.fromiter(chain.from_iterable(map(_read, texts[likely])), float).reshape(-1, 2).T
+    return values
 
 
-def is_missing(text: str) -> bool:
-    """Whether the text means "no value" in any column. "None" and "unknown" may be classes."""
-    return bool(_MISSING.fullmatch(text))
+def is_missing(texts: np.ndarray) -> np.ndarray:
+    """Mark the texts that mean "no value" in any column. "None" and "unknown" may be classes."""
+    return _matching(_MISSING, texts)
 
 
-def is_missing_number(text: str) -> bool:
-    """Whether the text means "no value" among numbers."""
-    return bool(_MISSING_NUMBER.fullmatch(text))
+def is_missing_number(texts: np.ndarray) -> np.ndarray:
+    """Mark the texts that mean "no value" among numbers."""
+    return _matching(_MISSING_NUMBER, texts)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from rbridge.core.errors import unknown_name
-from rbridge.data.dataset import dropped_rows
+from rbridge.data.dataset import left_out
 from rbridge.data.lineages import RANKS, rank_called, split_lineage
-from rbridge.data.readers.headings import names_total
+from rbridge.data.readers.headings import names_total, where
 from rbridge.data.readers.table import Table
 
 _TOTAL = "a total, not a measurement"
@@ -18,12 +18,13 @@ _LEAST_PARTS = 4  # fewer lines may add up to another by chance
 
 
 def _adds_up(values: np.ndarray, row: int) -> bool:
-    return np.allclose(2 * values[row], values.sum(axis=0), rtol=1e-6, atol=0)
+    sums = values.sum(axis=0)
+    return bool(np.isfinite(sums).all() and (np.abs(2.0 * values[row] - sums) <= 1e-6 * sums).all())
 
 
 def _totals(labels: pd.Index, values: Any) -> np.ndarray:
     """Mark the rows that are called a total, and a first or last one that is the sum of the others."""
-    marked = np.array([names_total(label) for label in labels.tolist()], dtype=bool)
+    marked = where(names_total, labels.tolist())
     if not marked.any() and isinstance(values, np.ndarray) and min(values.shape) > 1:
         for end in (0, -1):
             if _adds_up(values[:, :20], end) and _adds_up(values, end):
@@ -33,13 +34,15 @@ def _totals(labels: pd.Index, values: Any) -> np.ndarray:
 
 def without_totals(table: Table) -> Table:
     samples, taxa = _totals(table.rows, table.values), _totals(table.columns, table.values.T)
-    table = table.keeping("sample", ~samples, dropped_rows("sample", table.rows[samples], _TOTAL))
-    return table.keeping("taxon", ~taxa, dropped_rows("taxon", table.columns[taxa], _TOTAL))
+    table = table.keeping("sample", ~samples, left_out("sample", table.rows[samples], _TOTAL))
+    return table.keeping("taxon", ~taxa, left_out("taxon", table.columns[taxa], _TOTAL))
 
 
 def stacked_parents(table: Table) -> np.ndarray | None:
     """For a table with all ranks stacked, as MetaPhlAn and Kraken write: each taxon's parent, or -1."""
-    labels = [str(label) for label in table.columns.tolist()]
+    labels = list(map(str, table.columns.tolist()))
+    if not any(map("".join(labels).__contains__, "|;")):
+        return None
     stems = [_LAST_PART.sub("", label) for label in labels]
     positions = {label: at for at, label in enumerate(labels)}
     nested = np.array([stem != label for stem, label in zip(stems, labels, strict=True)])
@@ -63,4 +66,4 @@ def one_rank(table: Table, parents: np.ndarray, rank: str | None) -> Table:
         raise unknown_name("rank", rank or chosen, present)
     kept = remainder | (ranks == chosen)
     reason = f"not of the rank {chosen.lower()}, in a table of stacked ranks"
-    return table.keeping("taxon", kept, dropped_rows("taxon", table.columns[~kept], reason))
+    return table.keeping("taxon", kept, left_out("taxon", table.columns[~kept], reason))

@@ -30,7 +30,7 @@ class Table:
     samples: str | None = None  # "rows" or "columns", where the format or its headings tell
     corner: str = ""  # the heading of the row labels
     mixed: bool = False  # whether row_notes stood among the abundances, where a number could hide too
-    dropped: tuple[pd.DataFrame, ...] = ()
+    dropped: tuple[np.ndarray, ...] = ()  # from `left_out`
 
     def transposed(self) -> "Table":
         return replace(
@@ -43,7 +43,7 @@ class Table:
             mixed=False,
         )
 
-    def keeping(self, kind: str, kept: np.ndarray, listed: pd.DataFrame) -> "Table":
+    def keeping(self, kind: str, kept: np.ndarray, listed: np.ndarray) -> "Table":
         """Once samples are rows: only the marked samples or taxa, with the others `listed`."""
         table = replace(self, dropped=(*self.dropped, listed))
         if kept.all():
