@@ -4,21 +4,19 @@ Kernels are free functions, cached on disk, and release the GIL so that plain th
 numba's own thread pool is not used: it is unsafe under fork and under several calling threads.
 """
 
-import hashlib
 import logging
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
 
+from rbridge.core.kernel_cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
-_SHARED_SOURCES = [Path(__file__).with_name(name) for name in ("jit.py", "linalg.py", "vectormath.py")]
 
 
 class _CompileNotice(event.Listener):
@@ -40,17 +38,10 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
-@cache
-def _fingerprint(folder: Path) -> bytes:
-    sources = [*_SHARED_SOURCES, *sorted(folder.glob("*.py"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
-
-
 def _compile(function: Function, *, cached: bool = True, **options: Any) -> Function:
-    compiled = numba.njit(cache=cached, nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if cached and not numba.config.DISABLE_JIT:
-        # numba watches only a kernel's own file, so after an upgrade it would run the old code of its callees.
-        compiled._cache._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename).parent)
+        compiled._cache = KernelCache(function)
     return compiled
 
 
