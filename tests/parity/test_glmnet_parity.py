@@ -63,6 +63,12 @@ def test_cross_validation_chooses_the_same_lambda(family, measure):
     assert native.lambda_1se == pytest.approx(reference.lambda_1se, rel=TOLERANCES.lambdas)
 
 
+@pytest.mark.parametrize(("family", "n_features"), [*((family, 6) for family in FAMILIES), ("gaussian", 500)])
+def test_a_ridge_path_with_unpenalised_features(family, n_features):
+    x, y = simulate(family, 60, n_features)
+    assert_same_path(x, y, family=family, alpha=0, penalty_factor={0: 0, 1: 0}, n_lambdas=8, lambda_min_ratio=0.01)
+
+
 def test_one_feature():
     x, y = simulate("binomial", 60, 4)
     assert_same_path(x[:, :1], y, penalty_factor=[3.0])

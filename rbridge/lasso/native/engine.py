@@ -22,7 +22,9 @@ _LEAST_ALPHA = 1e-3  # no finite lambda empties a ridge model, so glmnet starts 
 _LEAST_RISE = 1e-5
 _LEAST_THRESH = 1e-18
 _LARGEST_FACTOR = 2500
+_RIDGE_FACTOR = 100  # a ridge term goes stale in the factor at each lambda, and makes descent quick
 _TWINS_MATTER_FROM = 100  # features
+_WIDE_IN_GLMNET = 500  # features
 
 
 def _admit(point: Point, columns: np.ndarray) -> None:
@@ -74,10 +76,13 @@ class Engine:
             model = model._replace(response=shrunk.response, shares=np.ones(offset.size))
             model.lower[0] = model.upper[0] = 0.0
         work = self._allocate(design, offset)
-        plan = self._start(design, model, work)
-        point = work.point
+        plan, point = self._plan(len(model.lasso)), work.point
+        null_residuals = self._start(design, model, work, plan)
         point.gradient[:] = (matrix @ point.residuals.T).T
-        highest = self._highest_lambda(model, point)
+        # Observed of glmnet: a ridge path starts from the null model's gradient, but for narrow least squares.
+        narrow = self.problem.family == "gaussian" and self.problem.x.shape[1] < _WIDE_IN_GLMNET
+        from_null = self.problem.alpha == 0 and not narrow
+        highest = self._highest_lambda(model, (matrix @ null_residuals.T).T if from_null else point.gradient)
         lambdas = self.problem.lambdas
         if lambdas is None:
             lambdas = self._sequence(highest, len(self.problem.y) if rows is None else rows.sum())
@@ -126,20 +131,19 @@ class Engine:
     def _allocate(self, design: Design, offset: np.ndarray) -> Workspace:
         """A factor pays while solving with it costs no more than a few passes over its columns."""
         n_links, n_columns = self.problem.n_links, len(design.norms)
-        worthwhile = max(400, 5 * design.height) if self.problem.alpha > 0.01 else max(100, design.height)
+        worthwhile = n_links * max(400, 5 * design.height) if self.problem.alpha > 0.01 else _RIDGE_FACTOR
         capacity = min(n_links * n_columns, _LARGEST_FACTOR)
         depth = 0 if self.problem.grouped or design.height < 32 else min(4 + design.height // 16, 24)
         work = allocate(offset, n_columns, capacity, depth)
-        work.point.tally["size_limit"] = min(n_links * worthwhile, capacity)
+        work.point.tally["size_limit"] = min(worthwhile, capacity)
         return work
 
-    def _start(self, design: Design, model: Model, work: Workspace) -> path.Plan:
-        """Fit the null model, then the unpenalised features, which make the path's first solution."""
-        problem, point, n_columns = self.problem, work.point, len(model.lasso)
+    def _plan(self, n_columns: int) -> path.Plan:
+        problem = self.problem
         n_lambdas = problem.n_lambdas if problem.lambdas is None else len(problem.lambdas)
         # Under a limit of zero the path can rest for a while and then move on, so it is never called level.
         rests = any(limits is not None and not limits.all() for limits in (problem.lower_limits, problem.upper_limits))
-        plan = path.Plan(
+        return path.Plan(
             lambdas=np.array([np.inf]),
             alpha=float(problem.alpha),
             thresh=max(float(problem.thresh), _LEAST_THRESH),
@@ -154,6 +158,10 @@ class Engine:
             deviance_ratio=np.zeros(n_lambdas),
             ever_selected=np.zeros(n_columns, np.int64),
         )
+
+    def _start(self, design: Design, model: Model, work: Workspace, plan: path.Plan) -> np.ndarray:
+        """Fit the null model, whose residuals are returned, then the unpenalised features: the first solution."""
+        point = work.point
         free = np.flatnonzero((model.lasso == 0) & (model.lower < model.upper))
         null = free[: int(model.upper[0] > 0)]
         for columns in (null, free) if len(free) > len(null) else (null,):
@@ -163,10 +171,10 @@ class Engine:
                 self._collect(plan, 0, path.NOT_CONVERGED)
             if columns is null:
                 point.tally["null_loss"], plan.deviance_ratio[0] = max(point.tally["loss"], 1e-300), 0.0
-        return plan
+                null_residuals = point.residuals.copy()
+        return null_residuals
 
-    def _highest_lambda(self, model: Model, point: Point) -> float:
-        gradient = point.gradient
+    def _highest_lambda(self, model: Model, gradient: np.ndarray) -> float:
         pulls = np.sqrt((gradient**2).sum(axis=0)) if model.grouped else np.abs(gradient).max(axis=0)
         highest = (pulls / np.where(model.lasso > 0, model.lasso, np.inf)).max()
         return float(highest / max(self.problem.alpha, _LEAST_ALPHA))

@@ -18,6 +18,7 @@ from rbridge.lasso.native.objective import curvature_along, penalised_loss, take
 from rbridge.lasso.native.state import (
     BATCH,
     EXHAUSTED,
+    FACTORED,
     GAUSSIAN,
     HANDED_OVER,
     LONGEST_EFFORT,
@@ -68,21 +69,30 @@ def _update_slopes(
 
 
 @inner
+def _only_shifts_classes(model: Model, point: Point, link: int, j: int, l2: float) -> bool:
+    """Whether moving this coordinate gains nothing, since only differences between classes matter."""
+    n_links = len(point.counts)
+    if model.lasso[j] == 0.0:
+        return link == n_links - 1 and model.upper[j] == -model.lower[j] == np.inf
+    # With the other classes all moving, what is left is a common shift. Its penalty is least at their median.
+    balance = 0.0
+    for other in range(n_links):
+        side = np.sign(point.coefficients[other, j])
+        if other != link and (side == 0.0 or point.roles[other, j] != FACTORED):
+            return False
+        balance += side
+    return l2 == 0.0 and abs(balance) <= (1.0 if point.coefficients[link, j] == 0.0 else 0.0)
+
+
+@inner
 def _rank_violations(model: Model, point: Point, l1: float, l2: float, slack: float) -> int:
     """Count the coordinates outside the factor that should move, and leave each one's slope in `step`."""
     found, n_links = 0, len(point.counts)
     for link in range(n_links):
         for j in point.working[link, : point.counts[link]]:
             point.step[link, j] = 0.0
-            if point.roles[link, j] != WORKING:
+            if point.roles[link, j] != WORKING or (n_links > 1 and _only_shifts_classes(model, point, link, j, l2)):
                 continue
-            if (
-                link > 0
-                and link == n_links - 1
-                and model.lasso[j] == 0.0
-                and model.upper[j] == -model.lower[j] == np.inf
-            ):
-                continue  # only differences between classes matter, so the last class can stay where it is
             value, least = point.coefficients[link, j], slack * l1 * model.lasso[j]
             up = _slope(model, point, link, j, 1.0 if value >= 0.0 else -1.0, l1, l2)
             down = _slope(model, point, link, j, 1.0 if value > 0.0 else -1.0, l1, l2)
