@@ -39,7 +39,7 @@ event.register("numba:compile", _CompileNotice())
 
 
 def _compile(function: Function, *, cached: bool = True, **options: Any) -> Function:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if cached and not numba.config.DISABLE_JIT:
         compiled._cache = KernelCache(function)
     return compiled
@@ -52,7 +52,7 @@ def kernel(function: Function) -> Function:
 
 def outer(function: Function) -> Function:
     """Compile a `kernel` that allocates nothing: without reference counts, many arguments compile sooner."""
-    return _compile(function, fastmath=_REORDER, _nrt=False, no_cfunc_wrapper=True)
+    return _compile(function, fastmath=_REORDER, _nrt=False)
 
 
 def scalar(function: Function) -> Function:
@@ -65,8 +65,7 @@ def inner(function: Function, *, inline: bool = False) -> Function:
 
     Without reference counts and Python wrappers it compiles sooner, and passing it arrays costs next to nothing.
     """
-    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return _compile(function, cached=False, fastmath=_REORDER, forceinline=inline, **bare)
+    return _compile(function, cached=False, fastmath=_REORDER, forceinline=inline, _nrt=False, no_cpython_wrapper=True)
 
 
 def inlined(function: Function) -> Function:

@@ -16,6 +16,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 from rbridge.core.download import cache_folder
 
@@ -114,6 +115,11 @@ class KernelCache(FunctionCache):
         super().__init__(function)
         locator = _Locator.from_function(function, function.__code__.co_filename)
         self._cache_file = _Files(locator, self._impl.filename_base)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Unlike numba's, without first importing the compiler's libraries, which takes longer than most fits."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # the analysis needs the kernel, not its file

@@ -9,14 +9,14 @@ import math
 import numpy as np
 
 from rbridge.coda.native.glm import MEAN, PREDICTOR, linearise
-from rbridge.core.jit import kernel, scalar
+from rbridge.core.jit import inner, kernel, scalar
 from rbridge.core.linalg import cholesky_solve
 
 _SLOWEST_RATE = 0.25  # a step must shrink the violation by this factor, or the Hessian is renewed
 _HALVINGS = 40
 
 
-@kernel
+@inner
 def multiplier_limits(gradient: np.ndarray, beta: np.ndarray, first: int, l1: float) -> tuple[float, float]:
     """The greatest lower and least upper limit that taxa put on the constraint's multiplier.
 
@@ -29,7 +29,7 @@ def multiplier_limits(gradient: np.ndarray, beta: np.ndarray, first: int, l1: fl
     return lower, upper
 
 
-@kernel
+@inner
 def _factorise(
     hessian: np.ndarray, n_free: int, l2: float, active: np.ndarray, first: int, size: int, factor: np.ndarray
 ) -> None:
@@ -46,7 +46,7 @@ def _factorise(
                 factor[row, row] = math.sqrt(max(rest + (l2 if row >= n_free else 0.0), 1e-14 * entry))
 
 
-@kernel
+@inner
 def _admit(
     gradient: np.ndarray, signs: np.ndarray, n_free: int, multiplier: float, l1: float, active: np.ndarray, size: int
 ) -> int:
@@ -133,7 +133,7 @@ def _four_from(first: int, width: int) -> tuple[int, int, int, int]:
     return first, min(first + 1, width - 1), min(first + 2, width - 1), min(first + 3, width - 1)
 
 
-@kernel
+@inner
 def loss_gradient(columns: np.ndarray, y: np.ndarray, state: np.ndarray, gradient: np.ndarray) -> None:
     width, samples = columns.shape
     for j in range(0, width, 4):
@@ -149,7 +149,7 @@ def loss_gradient(columns: np.ndarray, y: np.ndarray, state: np.ndarray, gradien
         gradient[c], gradient[d] = third / samples, fourth / samples
 
 
-@kernel
+@inner
 def _objective(
     columns: np.ndarray,
     y: np.ndarray,

@@ -16,12 +16,12 @@ import numpy as np
 
 from rbridge.coda.native.criteria import DEVIANCE, TJUR, null_deviance
 from rbridge.coda.native.glm import MEAN, PREDICTOR, PROPOSAL, TARGET, WEIGHT
-from rbridge.core.jit import kernel
+from rbridge.core.jit import inner
 
 _SPAN = 2 * math.e  # standard deviations that the bins cover; irrational, so that no tie falls on an edge
 
 
-@kernel
+@inner
 def dual_ceiling(
     criterion: int, y: np.ndarray, n_controls: int, origin: np.ndarray, loss: float, state: np.ndarray
 ) -> float:
@@ -52,7 +52,7 @@ def dual_ceiling(
     return (abs(covariance) / length + radius) ** 2 / spread
 
 
-@kernel
+@inner
 def predictor_margin(state: np.ndarray, basis: np.ndarray, triangle: np.ndarray) -> float:
     """How far any sample's optimal linear predictor can be from the proposal. Overwrites the targets.
 
@@ -86,7 +86,7 @@ def predictor_margin(state: np.ndarray, basis: np.ndarray, triangle: np.ndarray)
     return leverage * radius
 
 
-@kernel
+@inner
 def auc_ceiling(
     state: np.ndarray, n_controls: int, margin: float, n_bins: int, bins: np.ndarray, tally: np.ndarray
 ) -> float:

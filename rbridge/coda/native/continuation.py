@@ -3,12 +3,12 @@
 import numpy as np
 
 from rbridge.coda.native.active_set import descend, loss_gradient, multiplier_limits
-from rbridge.core.jit import kernel
+from rbridge.core.jit import inner, kernel
 
 FINISHED, NEW_HESSIAN, NEW_WORKING_SET = range(3)
 
 
-@kernel
+@inner
 def _predict(penalties: np.ndarray, n_free: int, place: int, betas: np.ndarray) -> None:
     """Start from the parabola through the last three solutions, or else the line through two, or else the last.
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from rbridge.core import vectormath
-from rbridge.core.jit import kernel
+from rbridge.core.jit import inner, outer
 
 # The rows of a state, each with an entry for every sample. TARGET is the working response times its weight,
 # and PROPOSAL is the linear predictor after a Newton step.
@@ -30,7 +30,7 @@ def new_scratch(design: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return np.zeros((5, samples)), np.zeros((size, samples)), np.zeros((size, size + 1))
 
 
-@kernel
+@inner
 def remove_projections(
     rows: np.ndarray, row: int, state: np.ndarray, basis: np.ndarray, triangle: np.ndarray, size: int
 ) -> None:
@@ -45,7 +45,7 @@ def remove_projections(
             rows[row, i] -= multiple * basis[earlier, i]
 
 
-@kernel
+@outer
 def project(design: np.ndarray, size: int, state: np.ndarray, basis: np.ndarray, triangle: np.ndarray) -> None:
     """Set the proposal by weighted least squares on the first `size` predictors, through Gram-Schmidt.
 
@@ -72,7 +72,7 @@ def project(design: np.ndarray, size: int, state: np.ndarray, basis: np.ndarray,
             state[PROPOSAL, i] += slope * basis[row, i]
 
 
-@kernel
+@outer
 def linearise(y: np.ndarray, state: np.ndarray) -> float:
     """Set the means, weights and targets from the linear predictor, and give the negative log-likelihood."""
     loss = 0.0
@@ -93,7 +93,7 @@ def linearise(y: np.ndarray, state: np.ndarray) -> float:
     return loss
 
 
-@kernel
+@inner
 def _logistic_deviance(y: np.ndarray, state: np.ndarray) -> float:
     """`linearise` with R's saturation and rounding, which show only where the classes separate."""
     deviance = 0.0
@@ -112,7 +112,7 @@ def _logistic_deviance(y: np.ndarray, state: np.ndarray) -> float:
     return deviance
 
 
-@kernel
+@outer
 def fit(
     design: np.ndarray, y: np.ndarray, binomial: bool, state: np.ndarray, basis: np.ndarray, triangle: np.ndarray
 ) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from rbridge.coda.native.bounds import auc_ceiling, dual_ceiling, predictor_margin
 from rbridge.coda.native.criteria import AUC, MSE, evaluate
 from rbridge.coda.native.glm import PREDICTOR, PROPOSAL, TARGET, WEIGHT, linearise, project, remove_projections
-from rbridge.core.jit import kernel, scalar
+from rbridge.core.jit import inner, kernel, outer, scalar
 
 _NEWTON_STEPS = 10
 _SLACK = 1e-6  # covers ties, rounding, and the distance of R's last iterate from the optimum
@@ -19,7 +19,7 @@ _FINE_BINS_PER_SAMPLE = 4
 _WIDE_MARGIN = 0.01  # beyond this, another Newton step narrows a ceiling more than finer bins do
 
 
-@kernel
+@outer
 def residualise(rows: np.ndarray, origin: np.ndarray, basis: np.ndarray, triangle: np.ndarray) -> None:
     """Project the intercept and the covariates out of each row."""
     for row in range(len(rows)):
@@ -51,7 +51,7 @@ def _balance(own: float, taxon: float, count: float, other: float, scale: float)
     return scale * ((own + taxon) / count - other)
 
 
-@kernel
+@inner
 def _ranks_can_reach(
     floor: float, state: np.ndarray, n_controls: int, margin: float, bins: np.ndarray, tally: np.ndarray
 ) -> bool:
@@ -64,7 +64,7 @@ def _ranks_can_reach(
     return True
 
 
-@kernel
+@inner
 def _fit_can_reach(
     floor: float,
     criterion: int,
