@@ -16,6 +16,8 @@ _ROUNDING = 1e-3  # of a log-likelihood
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class LikelihoodRatioTest(Result):
+    """Twice the gain in log-likelihood, and its chi-square p-value on `df` degrees of freedom."""
+
     statistic: float
     df: int
     p_value: float

@@ -16,7 +16,7 @@ _SHOWN = 10
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ScreenResult(Result):
-    """`table` has one row for each taxon, in the order given; docs/screening.md describes its columns."""
+    """`table` has one row for each taxon, in the order given; docs/api.md describes its columns."""
 
     table: pd.DataFrame
     model: str

@@ -14,9 +14,11 @@ from rbridge.screening.qvalues import q_values
 MAX_ZEROS = 0.9
 
 
-def chi2_q_values(problem: ScreenProblem, screens: Sequence[str], backend: str) -> dict[str, np.ndarray]:
+def chi2_q_values(
+    problem: ScreenProblem, screens: Sequence[str], backend: str, n_jobs: int | None = 1
+) -> dict[str, np.ndarray]:
     """The `q_chi2` of `screen(..., max_zeros=MAX_ZEROS)` for each model. A fit that two share is made once."""
-    fit_many = partial(engine(problem, backend), n_jobs=1, advance=stop_if_abandoned)
+    fit_many = partial(engine(problem, backend), n_jobs=n_jobs, advance=stop_if_abandoned)
     prevalence = (problem.counts.to_numpy() > 0).mean(axis=0)
     chosen = np.array([choose_models(prevalence, screen, MAX_ZEROS) for screen in screens])
     p_values = np.ones(chosen.shape)
