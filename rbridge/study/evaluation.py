@@ -166,7 +166,7 @@ def evaluate(
         else:
             wanted = crosscheck and engine == "native"
         agreement = refit_in_r(whole, fits, required=bool(crosscheck)) if wanted else None
-        metrics = tables.metrics(resamples)
+        metrics = tables.metrics(resamples, n_jobs)
     said = tuple(dict.fromkeys(notes))
     warn(said)
     return Study(

@@ -14,7 +14,7 @@ from rbridge.validation.report import DISAGREE
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Study(Result):
-    """Held-out performance of each method. docs/evaluation.md describes the tables' columns.
+    """Held-out performance of each method. docs/api.md describes the tables' columns.
 
     A method's key is its name, or (name, transform) when several transforms were compared. The two `baselines`
     come first: class frequencies (or the mean), and the covariates alone.

@@ -9,8 +9,9 @@ from rbridge.lasso.families import likeliest_classes
 from rbridge.lasso.problem import interpolate
 from rbridge.study.cohort import Cohort
 from rbridge.study.fold import Fold
+from rbridge.study.intervals import intervals
 from rbridge.study.methods import Settings
-from rbridge.study.metrics import HeldOut, measure_predictions
+from rbridge.study.metrics import HeldOut, measures, pooled_auc
 from rbridge.study.predictor import NO_TRANSFORM, expected
 from rbridge.study.splits import Split
 
@@ -52,15 +53,19 @@ class Tables:
             links=np.concatenate([fold.links for fold in folds], axis=1),
             cells=cells,
             repeats=np.array([split.repeat for split in splits])[self._fold_of],
-            units=rows if units is None else units[rows],
+            units=np.unique(rows if units is None else units[rows], return_inverse=True)[1],
         )
 
-    def metrics(self, resamples: int) -> pd.DataFrame:
-        table = measure_predictions(self._held, resamples, self._settings.seed).set_axis(self.index)
-        return table.assign(
-            n_taxa=(self._signs != 0).sum(axis=2).mean(axis=0),
-            ridge_share=np.mean([fold.ridged for fold in self._folds], axis=0),
-        )
+    def metrics(self, resamples: int, n_jobs: int | None) -> pd.DataFrame:
+        held, seed, refitted = self._held, self._settings.seed, len(self._folds) > 1
+        estimates = {name: values[:, 0] for name, values in measures(held, np.ones((len(held.y), 1))).items()}
+        ends = intervals(held, estimates, refitted=refitted, resamples=resamples, seed=seed, n_jobs=n_jobs)
+        pooled = {"auc_pooled": pooled_auc(held)} if held.n_classes else {}
+        models = {
+            "n_taxa": (self._signs != 0).sum(axis=2).mean(axis=0),
+            "ridge_share": np.mean([fold.ridged for fold in self._folds], axis=0),
+        }
+        return pd.DataFrame(estimates | pooled | ends | models, self.index)
 
     def predictions(self) -> pd.DataFrame:
         held, classes = self._held, self._cohort.outcome.classes

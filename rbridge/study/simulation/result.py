@@ -11,7 +11,7 @@ from rbridge.core.result import Result
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Simulation(Result):
-    """Each method's measures in each scenario. docs/reproducing.md describes the columns."""
+    """Each method's measures in each scenario. docs/api.md describes the columns."""
 
     design: str
     description: str  # where the data came from
