@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from rbridge.core.errors import RUnavailableError
 from rbridge.core.threads import usable_cores
-from rbridge.r.process import Worker
+from rbridge.r.process import NoScratchError, Worker
 from rbridge.r.runtime import ESSENTIAL_PACKAGES, PACKAGES, Runtime, candidate_runtimes
 
 SETUP_FIX = "Run `rbridge setup` to install a private R that works; `rbridge doctor` checks it."
@@ -27,6 +27,7 @@ class Pool:
     def __init__(self, candidates: list[Runtime]) -> None:
         self.candidates = candidates
         self.faults: list[str] = []
+        self.disk_fault = ""
         self.runtime: Runtime | None = None
         self.versions: dict[str, str] = {}
         self.workers: list[Worker] = []
@@ -36,6 +37,9 @@ class Pool:
         for runtime in candidates:
             try:
                 worker, versions = probe(runtime)
+            except NoScratchError as error:
+                self.disk_fault = "" if self.runtime else str(error)
+                break
             except RUnavailableError as error:
                 self.faults.append(f"{runtime.python} ({runtime.origin}): {error} {runtime.advice()}".strip())
                 continue
@@ -50,7 +54,7 @@ class Pool:
 
     def unavailable(self) -> str:
         """Why there is no runtime, and the fix."""
-        return f"{' '.join(self.faults) or 'No R runtime was found.'} {SETUP_FIX}"
+        return self.disk_fault or f"{' '.join(self.faults) or 'No R runtime was found.'} {SETUP_FIX}"
 
     @contextmanager
     def borrow(self) -> Iterator[Worker]:
@@ -92,7 +96,7 @@ def current_pool() -> Pool:
     global _pool
     candidates = candidate_runtimes()
     with _pool_lock:
-        if _pool is None or _pool.candidates != candidates:
+        if _pool is None or _pool.candidates != candidates or _pool.disk_fault:
             shut_down()
             _pool = Pool(candidates)
         return _pool

@@ -6,16 +6,37 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from rbridge.core.errors import RError, RUnavailableError
+from rbridge.core.jobs import stop_if_abandoned
 from rbridge.r.convert import decode, encode
 from rbridge.r.runtime import Runtime
 
 _START_SECONDS = 120.0
+_POLL_SECONDS = 0.1
+_SCRATCH_BYTES = 2**16
+
+
+class NoScratchError(RUnavailableError):
+    """A fault of the disk, which may pass, and not of the runtime."""
+
+
+def _make_scratch() -> Path:
+    """On a full disk R would die without a word, so the room is tried first."""
+    try:
+        with tempfile.TemporaryFile() as trial:
+            trial.write(bytes(_SCRATCH_BYTES))
+        return Path(tempfile.mkdtemp(prefix="rbridge-"))
+    except OSError as error:
+        raise NoScratchError(
+            f"R cannot write temporary files: {error.strerror}. Free some space, or point TMPDIR at another disk."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -30,7 +51,7 @@ class Worker:
         self.loaded: dict[Any, tuple[str, ...]] = {}  # each script, with what it warned of as it loaded
         self.shared: object = None
         self.alive = True
-        self._scratch = Path(tempfile.mkdtemp(prefix="rbridge-"))
+        self._scratch = _make_scratch()
         try:
             with (self._scratch / "log").open("wb") as log:
                 self.process = subprocess.Popen(
@@ -57,32 +78,42 @@ class Worker:
         return Reply(reply["value"], tuple(" ".join(text.split()) for text in reply["warnings"]))
 
     def _exchange(self, message: Any, timeout: float | None) -> Any:
+        """Another thread blocks on the pipes, so that this one can notice Ctrl-C even if it is not the main one."""
+        replies: SimpleQueue[Any] = SimpleQueue()
+        started = time.monotonic()
+        try:
+            threading.Thread(target=self._converse, args=(message, replies), daemon=True).start()
+            while True:
+                with suppress(Empty):
+                    reply = replies.get(timeout=_POLL_SECONDS)
+                    break
+                stop_if_abandoned()
+                if timeout and time.monotonic() - started > timeout:
+                    raise RError(f"R gave no answer in {timeout:g} s.")
+            if isinstance(reply, Exception):
+                raise reply if isinstance(reply, MemoryError) else RError(self._last_words())
+            return reply
+        except BaseException:  # R may still be computing, and its answer is no longer wanted
+            self.close()
+            raise
+
+    def _converse(self, message: Any, replies: SimpleQueue[Any]) -> None:
         assert self.process.stdin
         assert self.process.stdout
-        timer = threading.Timer(timeout, self.interrupt) if timeout else None
         try:
-            if timer:
-                timer.daemon = True
-                timer.start()
             if message is not None:
                 pickle.dump(message, self.process.stdin, protocol=4)
                 self.process.stdin.flush()
-            return pickle.load(self.process.stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            cause = f"R gave no answer in {timeout:g} s." if timeout and not self.alive else self._last_words()
-            self.close()
-            raise RError(cause) from None
-        except BaseException:  # Ctrl-C: R is still computing, and its answer is no longer wanted
-            self.close()
-            raise
-        finally:
-            if timer:
-                timer.cancel()
+            replies.put(pickle.load(self.process.stdout))
+        except Exception as error:
+            replies.put(error)
 
     def _last_words(self) -> str:
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(2)
-        lines = (self._scratch / "log").read_text(errors="replace").strip().splitlines()
+        lines = []
+        with suppress(OSError):
+            lines = (self._scratch / "log").read_text(errors="replace").strip().splitlines()
         last = f": {lines[-1].strip()[:400]}" if lines else "."
         return f"The R worker ended with status {self.process.returncode}{last}"
 
