@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import zipfile
 from collections.abc import Callable, Sequence
 from io import BytesIO
 from pathlib import Path
@@ -22,6 +21,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer", bound=tuple[np.ndarray, ...])
 
 _MANIFEST = "checkpoint.json"
+_SEAL_BYTES = hashlib.sha256().digest_size
 
 
 def digest(*parts: Any) -> str:
@@ -45,10 +45,11 @@ class Checkpoint:
             raise InputError(f"checkpoint must be the path of a folder, not {folder!r:.60}.")
         self.folder = Path(folder).expanduser()
         manifest, identity = self.folder / _MANIFEST, {"rbridge version": __version__} | identity
+        self._identity = json.dumps(identity, indent=1).encode()
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             if not manifest.exists() and not any(self.folder.glob("job-*.npz")):
-                self._write(manifest, json.dumps(identity, indent=1).encode())
+                self._write(manifest, self._identity)
             recorded = dict(json.loads(manifest.read_bytes()))
         except (OSError, ValueError, TypeError) as error:
             raise InputError(f"{self.folder} cannot be used as a checkpoint folder: {error}.") from None
@@ -59,20 +60,31 @@ class Checkpoint:
             )
 
     def load(self, position: int) -> list[np.ndarray] | None:
-        """None if the job is not done, or its file is damaged."""
+        """None if the job is not done, or its file is damaged or of another run."""
         try:
-            with np.load(BytesIO(self._path(position).read_bytes()), allow_pickle=False) as arrays:
-                return list(arrays.values())
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+            stored = self._path(position).read_bytes()
+        except OSError:
             return None
+        content = stored[:-_SEAL_BYTES]
+        if stored != self._sealed(position, content):
+            return None
+        with np.load(BytesIO(content), allow_pickle=False) as arrays:
+            return list(arrays.values())
 
     def save(self, position: int, arrays: Sequence[np.ndarray]) -> None:
         content = BytesIO()
         np.savez(content, *arrays)
         try:
-            self._write(self._path(position), content.getvalue())
+            self._write(self._path(position), self._sealed(position, content.getvalue()))
         except OSError as error:
-            raise InputError(f"The checkpoint in {self.folder} cannot be written: {error}.") from None
+            raise InputError(
+                f"The checkpoint in {self.folder} cannot be written: {error.strerror}. What it holds is intact, "
+                "so the run resumes once that is mended."
+            ) from None
+
+    def _sealed(self, position: int, content: bytes) -> bytes:
+        """Two different runs that start together can both find the folder empty, so each file names its own."""
+        return content + hashlib.sha256(self._identity + str(position).encode() + content).digest()
 
     def _path(self, position: int) -> Path:
         return self.folder / f"job-{position:06}.npz"
@@ -80,8 +92,11 @@ class Checkpoint:
     def _write(self, path: Path, content: bytes) -> None:
         """A kill at any moment leaves the whole file or none."""
         partial = path.with_suffix(f".{uuid4().hex}.part")
-        partial.write_bytes(content)
-        partial.replace(path)
+        try:
+            partial.write_bytes(content)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def run_resumably(
