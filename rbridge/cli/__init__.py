@@ -1,5 +1,7 @@
 """The `rbridge` command. Its modules import the analyses only when a command runs, so that --help is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -11,6 +13,7 @@ from rbridge.cli.console import in_flags, say, speaking
 from rbridge.core.errors import RBridgeError
 
 _USER_ERROR = 2  # 1 means that a check ran and failed
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     help="glmmTMB, glmnet and selbal for microbiome studies: in R, natively, and cross-checked.",
@@ -48,6 +51,9 @@ def _options(
 
 
 def main() -> None:
+    # The imports make many lasting objects, which the collector would scan again and again, and at exit.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         with speaking():
             app(prog_name="rbridge")

@@ -1,18 +1,15 @@
-"""A study as the commands see it: read and checked once, then screened and searched on the same samples."""
+"""A study as the commands see it: read and checked once, so that every analysis has the same samples."""
 
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import rbridge as rb
 from rbridge.cli.console import say, say_warning
-from rbridge.cli.options import Files, Question, Screening, Selecting
+from rbridge.cli.options import Files, Question, Screening, number_or_name
 from rbridge.core.errors import InputError, name_some
 from rbridge.data.dataset import Dataset
-from rbridge.data.formula.syntax import deparse
-from rbridge.data.formula.terms import fixed_tree
 from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.screening.problem import outcome_column, parse_covariates, usable_samples
 from rbridge.study.cohort import Cohort, label_column, read_cohort
@@ -20,8 +17,6 @@ from rbridge.study.splits import inner_folds
 from rbridge.study.subjects import names_subjects
 
 _FEWEST_SUBJECTS = 5
-_LARGEST_BALANCE = 20
-_MOST_TAXA_FOR_SELBAL, _PREFILTER = 1000, 50  # its search grows with the square of the taxa
 
 
 class Analysis:
@@ -105,10 +100,12 @@ class Analysis:
         asked = self.question
         return read_cohort(self.data, asked.outcome, asked.covariates, self.groups, categorical=asked.categorical)[0]
 
-    def possible_folds(self, wanted: int, seed: int) -> int:
-        """Fewer where a class or the groups are too few. With none possible, the fit says why."""
-        folds = inner_folds(self.cohort, wanted, seed)
-        return wanted if folds is None else int(folds.max()) + 1
+    def read_folds(self, cv: str | None, usual: int, seed: int) -> Any:
+        """By default the `usual` number, or fewer where a class or the groups are too few."""
+        if cv is not None:
+            return number_or_name(cv)
+        folds = inner_folds(self.cohort, usual, seed)
+        return usual if folds is None else int(folds.max()) + 1
 
     def screen_options(self) -> dict[str, Any]:
         """Samples of one group are not independent, so the screen's formula must know of `--groups`."""
@@ -124,38 +121,3 @@ class Analysis:
         options |= {"model": screening.model, "permutations": screening.permutations}
         say(f"Screening {self.data.counts.shape[1]:,} taxa")
         return rb.screen(self.data, self.question.outcome, **options, **running)
-
-    def signature_options(self) -> dict[str, Any]:
-        """Signatures have no random effects. As in `evaluate`, sites become fixed terms and subjects stay together."""
-        subjects, fixed = self.cohort.subject_factors(), fixed_tree(self.formula.right)
-        terms = [deparse(fixed)] if fixed is not None and self.formula.fixed.terms else []
-        for term in self.formula.random:
-            if term.group_name not in subjects:
-                terms.append(":".join(f"factor({deparse(node)})" for node in term.group))
-                self.remark(f"Signatures take {term.group_name} as a fixed factor.")
-        return {
-            "covariates": " + ".join(terms) or None,
-            "family": "gaussian" if self.question.categorical is False else None,
-        }
-
-    def method_options(self, method: str, selecting: Selecting) -> dict[str, Any]:
-        """Those that a signature function and `evaluate` both take."""
-        n_taxa, kept = self.data.counts.shape[1], selecting.prefilter
-        if selecting.n_taxa is not None and selecting.n_taxa > n_taxa:
-            raise InputError(f"--n-taxa is {selecting.n_taxa}, but only {n_taxa:,} taxa pass the filter.")
-        options: dict[str, Any] = {"n_taxa": selecting.n_taxa}
-        options["criterion"] = selecting.criterion if self.outcome.classes else "mse"
-        if method == "selbal":
-            options["max_taxa"] = max(_LARGEST_BALANCE, selecting.n_taxa or 0)
-            kept = _PREFILTER * (n_taxa > _MOST_TAXA_FOR_SELBAL) if kept is None else kept
-            if 0 < kept < n_taxa:
-                options |= {"prefilter": "clr_lasso", "prefilter_taxa": max(kept, 2)}
-                self.remark(f"selbal searched only the {max(kept, 2)} taxa that clr-lasso kept in each training set.")
-        return options
-
-    def signature(self, method: str, selecting: Selecting, **fitting: Any) -> Any:
-        options = self.signature_options() | self.method_options(method, selecting) | fitting
-        groups: np.ndarray | None = self.cohort.units()
-        say(f"Selecting taxa with {method}")
-        fit: Any = rb.selbal_cv if method == "selbal" else getattr(rb, method)
-        return fit(self.data, self.question.outcome, zeros=selecting.zeros, **{"groups": groups} | options)

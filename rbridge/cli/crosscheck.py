@@ -7,9 +7,6 @@ import typer
 import rbridge as rb
 from rbridge.cli import options
 from rbridge.cli.record import Record
-from rbridge.core.errors import check_choice
-
-_METHODS = options.SCREENS + options.SIGNATURES
 
 
 def crosscheck(
@@ -20,8 +17,8 @@ def crosscheck(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help=f"Any of {', '.join(_METHODS)}; repeat for several. By default nb, zinb and tpnb, or for "
-            "proportions the two lassos.",
+            help="A screen (nb, zinb, tpnb, hurdle) or a signature (selbal, clr_lasso, coda_lasso); repeat for "
+            "several. By default nb, zinb and tpnb, or for proportions the two lassos.",
         ),
     ] = None,
     out: options.OptionalOut = None,
@@ -38,23 +35,24 @@ def crosscheck(
     """
     from rbridge.cli.analysis import Analysis
     from rbridge.cli.output import OutputFolder
+    from rbridge.cli.signatures import model_options
+    from rbridge.screening.api import SCREEN_MODELS
     from rbridge.screening.problem import check_counts
+    from rbridge.study.methods import SIGNATURES
 
-    methods = options.names_in(method or [])
-    for name in methods:
-        check_choice("method", name, _METHODS)
+    methods = options.methods_in(method or [], (*SCREEN_MODELS, *SIGNATURES))
     folder = None if out is None else OutputFolder(out, ["crosscheck_*.tsv"], record, overwrite=overwrite)
-    analysis = Analysis(files, question, ratios=any(name in options.SIGNATURES for name in methods))
+    analysis = Analysis(files, question, ratios=any(name in SIGNATURES for name in methods))
     if not methods:
         methods = ["nb", "zinb", "tpnb"] if analysis.data.has_counts else ["clr_lasso", "coda_lasso"]
     calls: dict[str, tuple[Any, dict[str, Any]]] = {}
     for name in methods:
-        if name in options.SCREENS:
+        if name in SCREEN_MODELS:
             check_counts(analysis.data)
             calls[name] = rb.screen, analysis.screen_options() | {"model": name, "permutations": 0}
         else:
             folds = {} if name == "selbal" else {"seed": seed, "groups": analysis.cohort.units()}
-            calls[name] = getattr(rb, name), analysis.signature_options() | folds
+            calls[name] = getattr(rb, name), model_options(analysis) | folds
     analysis.announce()
     checks = {}
     for name, (function, fitting) in calls.items():

@@ -1,7 +1,7 @@
 """The options that commands share, in groups: `as_command` makes an option of each field."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +12,14 @@ from typer import Argument, Option
 import rbridge as rb
 from rbridge.core.errors import check_choice, check_number
 
-SCREENS = ("nb", "zinb", "tpnb", "hurdle")
-SIGNATURES = ("selbal", "clr_lasso", "coda_lasso")
+PREVALENCE = 0.1
 
-Out = Annotated[Path, Option(metavar="DIR", help="Write the results to this folder.")]
-OptionalOut = Annotated[Path | None, Option(metavar="DIR", help="Write the results to this folder.")]
+_OUT = Option(metavar="DIR", help="Write the results to this folder.")
+OptionalOut = Annotated[Path | None, _OUT]
+MinDepth = Annotated[int, Option(metavar="N", help="Leave out samples with fewer reads.")]
+MinPrevalence = Annotated[
+    float, Option(metavar="SHARE", help="Then leave out taxa that a smaller share of the samples has.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the earlier results in that folder.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Seeds all that is random.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Threads or R workers; by default one for each core.")]
@@ -31,6 +34,13 @@ def names_in(given: Iterable[str]) -> list[str]:
     """The values of an option that may be repeated or hold commas."""
     names = (name.strip().lower().replace("-", "_") for text in given for name in text.split(","))
     return list(dict.fromkeys(names))
+
+
+def methods_in(given: Iterable[str], known: Collection[str]) -> list[str]:
+    methods = names_in(given)
+    for name in methods:
+        check_choice("method", name, known)
+    return methods
 
 
 def number_or_name(text: str) -> int | float | str:
@@ -96,22 +106,20 @@ class Question:
             '"none" treats all samples as independent.',
         ),
     ] = None
-    min_depth: Annotated[int, Option(metavar="N", help="Leave out samples with fewer reads.")] = 0
-    min_prevalence: Annotated[
-        float, Option(metavar="SHARE", help="Then leave out taxa that a smaller share of the samples has.")
-    ] = 0.1
+    min_depth: MinDepth = 0
+    min_prevalence: MinPrevalence = PREVALENCE
 
 
 @dataclass(frozen=True, kw_only=True)
 class Screening:
-    model: Annotated[str, Option(metavar="NAME", help=f"Of the screen: {', '.join(SCREENS)}.")] = "tpnb"
+    model: Annotated[str, Option(metavar="NAME", help="Of the screen: nb, zinb, tpnb or hurdle.")] = "tpnb"
     permutations: Annotated[int, Option(metavar="N", help="To calibrate p-values; 0 leaves chi-square's.")] = 200
     q_cutoff: Annotated[float, Option(metavar="Q", help="A taxon with a smaller q-value is a discovery.")] = 0.05
 
     def __post_init__(self) -> None:
-        from rbridge.screening.api import check_permutations
+        from rbridge.screening.api import SCREEN_MODELS, check_permutations
 
-        check_choice("model", self.model, SCREENS)
+        check_choice("model", self.model, SCREEN_MODELS)
         check_permutations(self.permutations)
         check_number("--q-cutoff", self.q_cutoff, 0, 1)
 
@@ -134,23 +142,12 @@ class Selecting:
         ),
     ] = None
 
-    def __post_init__(self) -> None:
-        check_choice("criterion", self.criterion, ("deviance", "auc", "rsq", "tjur"))
-        check_choice("zero replacement", self.zeros, ("bayes", "one"))
-
 
 @dataclass(frozen=True, kw_only=True)
 class Engine:
     backend: Annotated[str | None, Option(metavar="NAME", help="native, r or auto (R where it is installed).")] = None
     seed: Seed = 0
     jobs: Jobs = None
-
-    def __post_init__(self) -> None:
-        from rbridge.core.threads import count_jobs
-
-        if self.backend is not None:
-            check_choice("backend", self.backend, ("native", "r", "auto"))
-        count_jobs(self.jobs)
 
     def keywords(self, default: str | None = None) -> dict[str, Any]:
         """For a fitting function. `default` is the backend where neither the flag nor RBRIDGE_BACKEND names one."""
@@ -160,7 +157,7 @@ class Engine:
 
 @dataclass(frozen=True, kw_only=True)
 class Output:
-    out: Out
+    out: Annotated[Path, _OUT]
     overwrite: Overwrite = False
     figures: Annotated[str, Option(metavar="FORMAT", help="Of the files in figures/: svg, pdf or png.")] = "svg"
 

@@ -1,32 +1,22 @@
-"""Writing results: all of them or none, never over earlier ones unasked, and with text that stays text."""
+"""Writing results: all of them or none, and never over earlier ones unasked."""
 
 import os
+import shutil
 import signal
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pandas as pd
+from filelock import FileLock
 
 from rbridge.cli.record import RECORD, Record, fingerprint, read_record
+from rbridge.cli.tables import as_tsv
 from rbridge.core.errors import InputError, name_some
 
 Content: TypeAlias = pd.DataFrame | str | bytes | Callable[[Path], None]  # the last writes the file itself
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run a cell such as =SUM(A1)."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-
-
-def as_tsv(table: pd.DataFrame) -> str:
-    """The index is written only if it has a name."""
-    flat = table.reset_index(drop=not any(table.index.names), allow_duplicates=True)
-    return flat.map(_as_text).rename(columns=_as_text).to_csv(sep="\t", lineterminator="\n", index=False)
 
 
 def _write(path: Path, content: Content) -> None:
@@ -41,6 +31,12 @@ def _write(path: Path, content: Content) -> None:
         content(path)
 
 
+def _move(names: Iterable[str], source: Path, target: Path) -> None:
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).replace(target / name)
+
+
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
     handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
@@ -51,20 +47,6 @@ def _uninterrupted() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """If one move fails, the others are undone."""
-    done = []
-    try:
-        for source, target in moves:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.replace(target)
-            done.append((source, target))
-    except OSError:
-        for source, target in reversed(done):
-            target.replace(source)
-        raise
-
-
 class OutputFolder:
     """Holds the results of one run. Make it before the long work, with glob `patterns` for all it may write.
 
@@ -73,26 +55,82 @@ class OutputFolder:
 
     def __init__(self, path: Path, patterns: Iterable[str], record: Record, *, overwrite: bool) -> None:
         self.path, self._record, self._overwrite = path.expanduser(), record, overwrite
+        self._aside = self.path / ".rbridge-partial"
+        self._new, self._old, self._undoing = (self._aside / name for name in ("new", "old", "undoing"))
         try:
             nearest = next(place for place in (self.path, *self.path.absolute().parents) if os.path.lexists(place))
             TemporaryDirectory(dir=nearest, prefix=".").cleanup()
+            if self._aside.exists():
+                with self._alone():
+                    self._settle()
         except OSError as error:
             raise self._unwritable(error) from None
         self._replaced(str(file.relative_to(self.path)) for pattern in patterns for file in self.path.glob(pattern))
 
+    def write(self, files: Mapping[str, Content]) -> None:
+        """Write the files and the record aside, then exchange them for the earlier results."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with self._alone():
+                self._settle()
+                try:
+                    self._exchange(files)
+                finally:
+                    self._settle()
+        except OSError as error:
+            raise self._unwritable(error) from None
+
+    def _exchange(self, files: Mapping[str, Content]) -> None:
+        for name, content in files.items():
+            _write(self._new / name, content)
+        _write(self._new / RECORD, self._record.text({name: fingerprint(self._new / name) for name in files}))
+        earlier = self._replaced(files)
+        with _uninterrupted():  # the record leaves first and arrives last, so it never describes a mixture
+            _move(earlier, self.path, self._old)
+            _move([*files, RECORD], self._new, self.path)
+        for emptied in {Path(name).parent for name in earlier} - {Path()}:
+            with suppress(OSError):
+                (self.path / emptied).rmdir()
+
+    def _settle(self) -> None:
+        """Clear what was set aside. An exchange that an error or a kill stopped halfway is undone first."""
+        if (self._new / RECORD).exists():
+            arrived = [name for name in self._listed(self._new) if not (self._new / name).exists()]
+            _move([name for name in arrived if (self.path / name).exists()], self.path, self._new)
+            (self._new / RECORD).replace(self._undoing)
+        if self._undoing.exists():
+            earlier = [str(file.relative_to(self._old)) for file in self._old.rglob("*") if not file.is_dir()]
+            _move(sorted(earlier, key=RECORD.__eq__), self._old, self.path)
+        shutil.rmtree(self._aside, ignore_errors=True)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Commands that share the folder take turns."""
+        lock = self.path / ".rbridge-lock"
+        with FileLock(lock):
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    lock.unlink()
+
     def _unwritable(self, error: OSError) -> InputError:
         return InputError(f"Results cannot be written to {self.path}: {error.strerror}. Nothing there was changed.")
 
-    def _replaced(self, names: Iterable[str]) -> list[str]:
-        """The files that must make way for these."""
+    def _listed(self, folder: Path) -> list[str]:
+        """The outputs in that folder's record, but for any that would lie outside this one."""
         root = self.path.resolve()
-        earlier = [
+        return [
             name
-            for name in read_record(self.path).get("outputs", ())
+            for name in read_record(folder).get("outputs", ())
             if not (Path(name).is_absolute() or ".." in Path(name).parts)
             and (root / name).resolve().is_relative_to(root)
         ]
-        taken = [name for name in dict.fromkeys([RECORD, *earlier, *names]) if os.path.lexists(root / name)]
+
+    def _replaced(self, names: Iterable[str]) -> list[str]:
+        """The files that must make way for these."""
+        root, wanted = self.path.resolve(), dict.fromkeys([RECORD, *self._listed(self.path), *names])
+        taken = [name for name in wanted if os.path.lexists(root / name)]
         inputs = {Path(entry["path"]) for entry in self._record.inputs.values()}
         if kept := [name for name in taken if root / name in inputs or (root / name).is_dir()]:
             raise InputError(
@@ -103,24 +141,3 @@ class OutputFolder:
                 f"{self.path} already holds {name_some(taken, 3)}. Choose another --out, or add --overwrite."
             )
         return taken
-
-    def write(self, files: Mapping[str, Content]) -> None:
-        """Write the files and the record aside, then exchange them for the earlier results."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=self.path, prefix=".partial-") as scratch:
-                new, old = Path(scratch, "new"), Path(scratch, "old")
-                for name, content in files.items():
-                    _write(new / name, content)
-                _write(new / RECORD, self._record.text({name: fingerprint(new / name) for name in files}))
-                earlier = self._replaced(files)
-                with _uninterrupted():  # the record leaves first and arrives last, so it never describes a mixture
-                    _move_all(
-                        [(self.path / name, old / name) for name in earlier]
-                        + [(new / name, self.path / name) for name in (*files, RECORD)]
-                    )
-        except OSError as error:
-            raise self._unwritable(error) from None
-        for emptied in {Path(name).parent for name in earlier} - {Path()}:
-            with suppress(OSError):
-                (self.path / emptied).rmdir()

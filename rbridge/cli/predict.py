@@ -58,7 +58,8 @@ def predict(
     rbridge predict results new_counts.csv new_metadata.csv --out predictions
     rbridge predict results/models/selbal.json new_counts.csv > predictions.tsv
     """
-    from rbridge.cli.output import OutputFolder, as_tsv
+    from rbridge.cli.output import OutputFolder
+    from rbridge.cli.tables import as_tsv
 
     path, rank = _locate(model.expanduser())
     record.add_input("model", path)

@@ -1,12 +1,11 @@
 """`rbridge select`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from rbridge.cli import options
 from rbridge.cli.record import Record
-from rbridge.core.errors import check_choice
 
 _FOLDS, _REPEATS = 5, 5
 
@@ -19,7 +18,7 @@ def select(
     engine: options.Engine,
     record: Record,
     method: Annotated[
-        list[str] | None, Option(metavar="NAME", help=f"Any of {', '.join(options.SIGNATURES)}; by default all.")
+        list[str] | None, Option(metavar="NAME", help="selbal, clr_lasso or coda_lasso; by default all.")
     ] = None,
     cv: Annotated[
         str | None, Option(metavar="FOLDS", help=f"A number of folds ({_FOLDS}), loo, or a column of fold labels.")
@@ -39,19 +38,19 @@ def select(
     """
     from rbridge.cli.analysis import Analysis
     from rbridge.cli.publish import Publisher
+    from rbridge.cli.signatures import find_signature
     from rbridge.study.cohort import label_column
+    from rbridge.study.methods import SIGNATURES
 
-    methods = options.names_in(method or options.SIGNATURES)
-    for name in methods:
-        check_choice("method", name, options.SIGNATURES)
+    methods = options.methods_in(method or SIGNATURES, SIGNATURES)
     publisher, analysis = Publisher(output, record), Analysis(files, question, ratios=True)
     analysis.look_for_subjects(adopt=True)
-    folds: Any = analysis.possible_folds(_FOLDS, engine.seed) if cv is None else options.number_or_name(cv)
+    folds = analysis.read_folds(cv, _FOLDS, engine.seed)
     if isinstance(folds, str) and folds != "loo":
         folds = label_column(analysis.data, folds, "--cv")
     repeats = repeats or (_REPEATS if isinstance(folds, int) else 1)
     record.details["cross_validation"] = {"folds": cv or folds, "repeats": repeats}
     analysis.announce()
     fitting = engine.keywords("native") | {"folds": folds, "repeats": repeats}
-    signatures = [analysis.signature(name, selecting, **fitting) for name in methods]
+    signatures = [find_signature(analysis, name, selecting, **fitting) for name in methods]
     publisher.publish(analysis.data, signatures, remarks=analysis.remarks)

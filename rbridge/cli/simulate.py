@@ -18,8 +18,8 @@ _PATTERNS = ("figures/*.*", *(f"{name}.tsv" for name in ("metrics", "replicates"
 class Source(options.Files):
     counts: Annotated[Path | None, Argument(help="The table to imitate. The dong design can do without.")] = None  # type: ignore[assignment]
     example: Annotated[str | None, Option(metavar="NAME", help="Imitate crohn, hfhs, hiv or scd14 instead.")] = None
-    min_depth: Annotated[int, Option(metavar="N", help="Leave out samples with fewer reads.")] = 0
-    min_prevalence: Annotated[float, Option(metavar="SHARE", help="Then leave out rarer taxa of COUNTS.")] = 0.1
+    min_depth: options.MinDepth = 0
+    min_prevalence: options.MinPrevalence = options.PREVALENCE
 
     def table(self) -> Any:
         if self.counts is None:
