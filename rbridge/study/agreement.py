@@ -1,22 +1,28 @@
 """Redoing a sample of an evaluation's native fits in R."""
 
+import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from threading import Event
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from rbridge.coda.selbal import selbal
 from rbridge.core.errors import RBridgeError, RUnavailableError
-from rbridge.core.result import Result, gather_warnings, warn
+from rbridge.core.result import Result, gather_warnings
+from rbridge.core.threads import count_jobs
 from rbridge.data.dataset import Dataset
 from rbridge.lasso.api import glmnet
 from rbridge.r.pool import current_pool
 from rbridge.screening.api import screen
 from rbridge.screening.selection import MAX_ZEROS
+from rbridge.study.learners import Fitted
 from rbridge.study.methods import SIGNATURES
-from rbridge.study.training import Fitted, Training
+from rbridge.study.training import Training
 from rbridge.validation.api import crosscheck
 
 _SCREENED_TAXA = 3
@@ -24,6 +30,12 @@ _SIGNATURE_TAXA = 10  # R fits a GLM for every pair
 _SIGNATURE_SIZE = 3
 
 Refit = tuple[str, Callable[..., Result]]
+
+
+class Agreement(NamedTuple):
+    table: pd.DataFrame | None  # the cross-check's rows for each fit, if R redid any
+    versions: dict[str, str]  # of what R ran
+    notes: list[str]
 
 
 def _first(preferred: np.ndarray, others: np.ndarray, count: int) -> np.ndarray:
@@ -61,29 +73,50 @@ def _models(training: Training, fits: list[Fitted], rng: np.random.Generator) ->
     for model, columns, *_ in fits:
         if model.signature is not None:
             taxa = _first(columns[model.selected], rng.permutation(columns), _SIGNATURE_TAXA)
-            arguments = training.signature_arguments(taxa)
+            arguments = training.signature_arguments(taxa) | {"n_jobs": 1}
             if model.method == "selbal":
                 yield "selbal", partial(selbal, max_taxa=_SIGNATURE_SIZE, **arguments)
             else:
                 yield model.method, partial(SIGNATURES[model.method], n_taxa=_SIGNATURE_SIZE, **arguments)
 
 
-def refit_in_r(training: Training, fits: list[Fitted], *, required: bool) -> pd.DataFrame | None:
-    """The cross-check's rows for each fit. None without R, unless it is `required`."""
-    pool = current_pool()
-    if pool.runtime is None:
-        if required:
-            raise RUnavailableError(pool.unavailable())
-        return None
-    rng, tables = np.random.default_rng(training.settings.seed), {}
-    for name, function in (*_screens(training, rng), *_models(training, fits, rng)):
+def _redo(refits: list[Refit], cancelled: Event) -> Agreement:
+    tables, versions, notes = {}, {}, []
+    for name, function in refits if refits and current_pool().runtime else ():
+        if cancelled.is_set():
+            break
         try:
             with gather_warnings():  # the evaluation has already said what there is to say of these data
                 comparison = crosscheck(function)
         except RBridgeError as error:
-            warn([f"The {name} could not be redone in R. {error}"])
+            notes.append(f"The {name} could not be redone in R. {error}")
             continue
         tables[name] = comparison.table
+        versions.update(comparison.reference.versions)
         if not comparison.ok:
-            warn([f"On the {name}, {comparison.headline()}. See study.agreement."])
-    return pd.concat(tables, names=["fit", "item"]) if tables else None
+            notes.append(f"On the {name}, {comparison.headline()}. See study.agreement.")
+    return Agreement(pd.concat(tables, names=["fit", "item"]) if tables else None, versions, notes)
+
+
+@contextmanager
+def refitting_in_r(
+    training: Training, fits: list[Fitted], asked: bool | None, backend: str | None
+) -> Iterator[Callable[[], Agreement]]:
+    """Yield a function that waits for the agreement. Given a second core, R starts and works beside the block.
+
+    `asked` and `backend` are as the user gave them.
+    """
+    unasked = not (backend or os.environ.get("RBRIDGE_BACKEND"))
+    if not (unasked if asked is None else asked) or training.settings.backend == "r":
+        yield partial(Agreement, None, {}, [])
+        return
+    if asked and not (pool := current_pool()).runtime:
+        raise RUnavailableError(pool.unavailable())
+    rng, cancelled = np.random.default_rng(training.settings.seed), Event()
+    redo = partial(_redo, [*_screens(training, rng), *_models(training, fits, rng)], cancelled)
+    executor = ThreadPoolExecutor(1, thread_name_prefix="rbridge")
+    try:
+        yield executor.submit(redo).result if count_jobs(training.n_jobs) > 1 else redo
+    finally:
+        cancelled.set()
+        executor.shutdown(wait=False)

@@ -16,25 +16,31 @@ from rbridge.data.formula.matrix import group_factor, offset_column, term_column
 from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.data.tables import align, numeric_column
 from rbridge.screening.problem import outcome_column, parse_covariates, tested_columns, usable_samples
-from rbridge.study.subjects import holds_subjects, join_groups
+from rbridge.study.subjects import holds_subjects, join_groups, subject_column
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Cohort:
     counts: np.ndarray  # float64, samples × taxa
     taxa: pd.Index
+    taxon_names: np.ndarray  # the same as objects, which are far quicker to pick from
     depth: np.ndarray
     offset: np.ndarray  # of the screen
     metadata: pd.DataFrame  # the formula's variables
     outcome: Outcome
     formula: Formula
     factors: dict[str, np.ndarray]  # level codes, for each grouping factor of the formula
-    groups: np.ndarray | None  # as the user gave them
+    groups: np.ndarray | None  # as the user gave them,
+    guessed: str = ""  # or from this metadata column, which is named for subjects
     finds_subjects: bool  # whether the formula's subjects stay together
 
     @property
     def samples(self) -> pd.Index:
         return self.metadata.index
+
+    def counts_of(self, taxa: np.ndarray) -> np.ndarray:
+        """For increasing positions. All of them need no copy."""
+        return self.counts if len(taxa) == len(self.taxa) else self.counts.take(taxa, axis=1)
 
     def take(self, rows: np.ndarray) -> Self:
         """These samples alone. Nothing of the others remains, not even in the numbering of levels."""
@@ -47,7 +53,7 @@ class Cohort:
             counts=self.counts[rows],
             depth=self.depth[rows],
             offset=self.offset[rows],
-            metadata=self.metadata.iloc[rows],
+            metadata=self.metadata.take(rows),
             outcome=replace(self.outcome, values=self.outcome.values[rows]),
             factors={name: renumbered(codes) for name, codes in self.factors.items()},
             groups=None if self.groups is None else renumbered(self.groups),
@@ -112,6 +118,7 @@ def read_cohort(
     cohort = Cohort(
         counts=np.ascontiguousarray(data.counts.to_numpy()[usable], dtype=np.float64),
         taxa=data.counts.columns,
+        taxon_names=data.counts.columns.to_numpy(dtype=object),
         depth=depth,
         offset=offset_column(formula, evaluator) if formula.offsets else np.log(depth),
         metadata=metadata,
@@ -122,6 +129,19 @@ def read_cohort(
         finds_subjects=groups is not False,
     )
     return cohort, dropped
+
+
+def with_listed_subjects(cohort: Cohort, data: Dataset) -> Cohort:
+    """Where nothing says which samples belong together, a column of subjects does. A gap is a subject of its own."""
+    if not cohort.finds_subjects or cohort.units() is not None:
+        return cohort
+    others = data.metadata.drop(columns=[cohort.outcome.name, *cohort.formula.variables], errors="ignore")
+    column = subject_column(others.loc[cohort.samples])
+    if column is None:
+        return cohort
+    codes = pd.factorize(column, sort=True)[0]
+    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
+    return replace(cohort, groups=codes, guessed=str(column.name))
 
 
 def _same_outcome(column: pd.Series, outcome: Outcome) -> Outcome:
@@ -152,7 +172,8 @@ def read_external(data: Dataset, training: Cohort, needed: tuple[str, ...], grou
     column = data.metadata[training.outcome.name]
     usable, dropped = _complete(data, [column, *(data.metadata[name] for name in needed)])
     metadata = data.metadata[usable]
-    subjects = [groups] if isinstance(groups, str) else training.subject_factors()
+    named = training.guessed or groups
+    subjects = [named] if isinstance(named, str) else training.subject_factors()
     labels = [metadata[name] for name in subjects if name in metadata.columns and not metadata[name].hasnans]
     cohort = replace(
         training,

@@ -1,7 +1,6 @@
 """`evaluate`: how well each method predicts samples that it has never seen."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,17 +19,17 @@ from rbridge.glmm import r_batch
 from rbridge.lasso import r_engine
 from rbridge.r.backend import choose_backend, versions_of
 from rbridge.screening.problem import check_counts
-from rbridge.study.agreement import refit_in_r
+from rbridge.study.agreement import refitting_in_r
 from rbridge.study.checkpoint import Checkpoint, digest, run_resumably
-from rbridge.study.cohort import Cohort, read_cohort, read_external
+from rbridge.study.cohort import Cohort, read_cohort, read_external, with_listed_subjects
 from rbridge.study.fold import Fold, predict_fold, run_fold
+from rbridge.study.learners import fit_methods
 from rbridge.study.methods import Method, Settings, read_methods, read_options
+from rbridge.study.notes import with_commonest
 from rbridge.study.result import Study
 from rbridge.study.splits import Split, outer_splits
 from rbridge.study.tables import Tables
 from rbridge.study.training import Training
-
-_MOST_FOLD_NOTES = 5
 
 
 def _engine(requested: str | None, methods: Sequence[Method]) -> tuple[str, dict[str, str]]:
@@ -51,11 +50,6 @@ def _identity(cohort: Cohort, settings: Settings, splits: list[Split]) -> dict[s
         "groups": digest(cohort.groups, cohort.finds_subjects),
         "folds": digest(*(part for split in splits for part in split)),
     } | {name: repr(value) for name, value in settings.plain().items()}
-
-
-def _fold_notes(folds: list[Fold], said: list[str]) -> list[str]:
-    counted = Counter(str(note) for fold in folds for note in fold.notes if note not in said)
-    return [f"In {count:,} of {len(folds):,} folds: {note}" for note, count in counted.most_common(_MOST_FOLD_NOTES)]
 
 
 def evaluate(
@@ -101,7 +95,8 @@ def evaluate(
             are left out in turn; a fold label for each sample; (train, test) row positions; or a splitter.
         repeats: How many times a number of folds, or a share, is drawn.
         groups: A metadata column, or a label for each sample. No fold splits a group, and intervals resample
-            whole groups. By default, the formula's subjects; False lets folds split those.
+            whole groups. By default, the subjects of the formula, or else of a column with a name such as
+            "patient_id". False lets folds split those.
         external: Another cohort, which takes the place of `cv`: the models of all `data` predict it.
         inner_cv: The folds that tune a model within the training samples: a number, or "loo".
         q_cutoff: A taxon passes a screen if its chi-square q-value is below this.
@@ -125,6 +120,7 @@ def evaluate(
         cohort, dropped = read_cohort(
             data, outcome, covariates, groups, categorical=categorical, positive_class=positive_class
         )
+        cohort = with_listed_subjects(cohort, data)
         compared = read_methods(methods, transform, cohort.outcome, categorical)
         engine, versions = _engine(backend, compared)
         settings = Settings(
@@ -139,7 +135,7 @@ def evaluate(
         )
         if settings.screens:
             check_counts(data)
-        whole = Training(cohort, settings)
+        whole = Training(cohort, settings, n_jobs)
         if external is None:
             held, (splits, design) = cohort, outer_splits(cv, data, cohort, repeats, seed)
         elif not isinstance(cv, int) or (cv, repeats) != (10, 1):
@@ -151,27 +147,22 @@ def evaluate(
             dropped = pd.concat([dropped, also_dropped], ignore_index=True)
         store = None if checkpoint is None else Checkpoint(checkpoint, _identity(cohort, settings, splits))
 
-        fits = [whole.fit(method) for method in compared]
-        if external is None:
-            running: dict[str, Any] = {"backend": engine, "n_jobs": n_jobs, "progress": progress}
-            job = partial(run_fold, cohort, settings)
-            folds = run_resumably(job, splits, Fold, store, label="Folds", **running)
-        else:
-            folds = [predict_fold(whole, fits, held, ())]
-        with gather_warnings():  # the folds have said which levels are new
-            tables = Tables(held, whole.encoder.encode(held.metadata), settings, splits, folds)
-        notes += _fold_notes(folds, notes)
-        if crosscheck is None:
-            wanted = not (backend or os.environ.get("RBRIDGE_BACKEND"))
-        else:
-            wanted = crosscheck and engine == "native"
-        agreement = refit_in_r(whole, fits, required=bool(crosscheck)) if wanted else None
-        metrics = tables.metrics(resamples, n_jobs)
-    said = tuple(dict.fromkeys(notes))
+        fits = fit_methods(whole)
+        with refitting_in_r(whole, fits, crosscheck, backend) as wait_for_r:
+            if external is None:
+                running: dict[str, Any] = {"backend": engine, "n_jobs": n_jobs, "progress": progress}
+                job = partial(run_fold, cohort, settings)
+                folds = run_resumably(job, splits, Fold, store, label="Folds", **running)
+            else:
+                folds = [predict_fold(whole, fits, held, ())]
+            with gather_warnings():  # the folds have said which levels are new
+                tables = Tables(held, whole.encoder.encode(held.metadata), settings, splits, folds)
+            metrics, agreement = tables.metrics(resamples, n_jobs), wait_for_r()
+    said = with_commonest([*notes, *agreement.notes], [fold.notes for fold in folds], "folds")
     warn(said)
     return Study(
         backend=engine,
-        versions=versions,
+        versions=agreement.versions | versions,
         warnings=said,
         metrics=metrics,
         predictions=tables.predictions(),
@@ -179,7 +170,7 @@ def evaluate(
         selection=tables.selection(),
         screening=tables.screening(),
         models={key: replace(fit.model, versions=dict(versions)) for key, fit in zip(tables.index, fits, strict=True)},
-        agreement=agreement,
+        agreement=agreement.table,
         outcome=cohort.outcome.name,
         classes=cohort.outcome.classes,
         design=design,

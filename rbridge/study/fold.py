@@ -8,10 +8,11 @@ import numpy as np
 from rbridge.core.result import gather_warnings
 from rbridge.lasso.problem import linear_predictors
 from rbridge.study.cohort import Cohort
+from rbridge.study.learners import Fitted, fit_methods
 from rbridge.study.methods import Settings
 from rbridge.study.predictor import transformed
 from rbridge.study.splits import Split
-from rbridge.study.training import Fitted, Training
+from rbridge.study.training import Training
 
 
 class Fold(NamedTuple):
@@ -45,7 +46,7 @@ def _paths(
         model, _, path, candidates, _ = fits[row]
         if path is not None:
             _, taxa, zeros = training.features(model.transform)
-            features = transformed(model.transform, held.counts[:, taxa], held.depth, zeros)[:, candidates]
+            features = transformed(model.transform, held.counts_of(taxa), held.depth, zeros)[:, candidates]
             fitted = slice(len(path.lambdas))
             predicted = linear_predictors(np.hstack([design, features]), path.intercepts, path.coefficients)
             lambdas[place, fitted], along[place, fitted] = path.lambdas, predicted.transpose(2, 0, 1)
@@ -75,5 +76,5 @@ def predict_fold(training: Training, fits: Sequence[Fitted], held: Cohort, notes
 def run_fold(cohort: Cohort, settings: Settings, split: Split) -> Fold:
     with gather_warnings() as notes:
         training = Training(cohort.take(split.train), settings)
-        fits = [training.fit(method) for method in settings.methods]
+        fits = fit_methods(training)
     return predict_fold(training, fits, cohort.take(split.test), notes)

@@ -33,7 +33,11 @@ def _logistic(x: np.ndarray, outcome: Outcome, ridge: np.ndarray) -> np.ndarray 
     # An orthonormal basis of the contrasts makes the ridge treat all classes alike.
     basis = helmert(n_classes) if n_classes > 2 else np.ones((1, 1))
     observed = y[:, None] == np.arange(n_classes)[-basis.shape[1] :]
-    coefficients, links = np.zeros((x.shape[1], basis.shape[1])), np.zeros(observed.shape)
+    coefficients, log_sizes = np.zeros((x.shape[1], basis.shape[1])), np.log(np.bincount(y.astype(np.intp)))
+    coefficients[0] = log_sizes - log_sizes.mean() if n_classes > 2 else np.diff(log_sizes)
+    if x.shape[1] == 1:
+        return coefficients
+    links = x[:, :1] * coefficients[0]
 
     def loss(links: np.ndarray, coefficients: np.ndarray) -> float:
         return float(deviances(family, y, links[:, :, None]).sum() + (ridge @ coefficients**2).sum())
@@ -93,7 +97,7 @@ def fit_glm(x: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, np.ndarray, bo
     standard = (x[:, used] - centres) / scales
     solution, kept = None, np.ones(len(used), dtype=bool)
     if len(used) <= _MOST_COLUMNS_PER_SAMPLE * len(x):
-        kept = independent_columns(standard)
+        kept = independent_columns(standard) if len(used) > 1 else kept
         solution = _solve(standard[:, kept], outcome, 0.0)
     if ridged := solution is None:
         solution, kept = _ridged(standard, outcome), np.ones_like(kept)

@@ -25,6 +25,10 @@ class HeldOut(NamedTuple):
     repeats: np.ndarray
     units: np.ndarray  # the sample or its group, numbered from 0
 
+    def likeliest(self) -> np.ndarray:
+        """Methods × predictions: positions among the classes. A tie goes to the first, whatever the rounding."""
+        return likeliest_classes(self.links.round(_SCORE_DIGITS).transpose(0, 2, 1))
+
     def scores(self) -> np.ndarray:
         """Methods × predictions × links: each class's log-odds, less those of its share of the training samples.
 
@@ -80,7 +84,7 @@ def _positives(held: HeldOut) -> np.ndarray:
 
 def _class_measures(held: HeldOut, weights: np.ndarray) -> dict[str, np.ndarray]:
     totals = weights.sum(axis=0)
-    errors = np.array([likeliest_classes(links) != held.y for links in held.links]) @ weights / totals
+    errors = (held.likeliest() != held.y) @ weights / totals
     naive = ((held.y != np.arange(held.n_classes)[:, None]) @ weights).min(axis=0) / totals
     # With classes of equal size, the held-out class is always the rarer in training, and so always missed.
     errors[(held.links == held.links[0]).all(axis=(1, 2))] = naive

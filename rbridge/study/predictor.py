@@ -34,6 +34,10 @@ def with_some_reads(counts: np.ndarray) -> np.ndarray:
     return counts + ~counts.any(axis=1, keepdims=True)
 
 
+def count_links(classes: tuple[Any, ...]) -> int:
+    return len(classes) if len(classes) > 2 else 1
+
+
 def expected(links: np.ndarray, classes: tuple[Any, ...]) -> np.ndarray:
     """From samples × links: a probability for each class, or the one column of a continuous outcome."""
     if len(classes) == 2:

@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from rbridge.core.errors import InputError, name_some
+from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset
 from rbridge.data.folds import make_folds
+from rbridge.data.outcome import Outcome
 from rbridge.study.cohort import Cohort, label_column
 
 
@@ -33,7 +35,7 @@ def _of_codes(codes: np.ndarray) -> list[Split]:
 def _hold_out(share: float, cohort: Cohort, units: np.ndarray | None, rng: np.random.Generator, repeat: int) -> Split:
     """The same share of each class, as nearly as whole groups allow. A group counts for its first sample's class."""
     units = np.arange(len(cohort.depth)) if units is None else units
-    classes = cohort.outcome.values[np.unique(units, return_index=True)[1]] * bool(cohort.outcome.classes)
+    classes = _strata(cohort)[np.unique(units, return_index=True)[1]]
     shuffled = [rng.permutation(np.flatnonzero(classes == label)) for label in np.unique(classes)]
     held = np.isin(units, np.concatenate([part[: max(1, round(share * len(part)))] for part in shuffled]))
     return Split(np.flatnonzero(~held), np.flatnonzero(held), repeat)
@@ -49,6 +51,8 @@ def _of_pairs(pairs: Any, usable: np.ndarray) -> list[Split]:
         except (IndexError, ValueError):
             raise InputError(f"cv must give pairs of row positions below {len(usable):,}.") from None
         train, test = places[train[usable[train]]], places[test[usable[test]]]
+        if np.isin(test, train).any():
+            raise InputError("cv puts a sample in both the training and the held-out set of one fold.")
         if seen[test].any():
             repeat, seen[:] = repeat + 1, False
         seen[test] = True
@@ -62,28 +66,55 @@ def _of_splitter(splitter: Any, cohort: Cohort, units: np.ndarray | None) -> lis
     values = cohort.outcome.values
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The groups parameter is ignored")  # `_check` says what matters
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")  # `_keeps_whole` says what matters
             pairs = list(splitter.split(cohort.counts, values.astype(int) if cohort.outcome.classes else values, units))
     except (TypeError, ValueError) as error:
         raise InputError(f"{type(splitter).__name__} cannot split these samples: {error}") from None
     return _of_pairs(pairs, np.ones(len(values), dtype=bool))
 
 
-def _check(splits: list[Split], cohort: Cohort, units: np.ndarray | None) -> None:
-    outcome = cohort.outcome
-    for train, test, _ in splits:
-        if np.isin(test, train).any():
-            raise InputError("cv puts a sample in both the training and the held-out set of one fold.")
-        if units is not None and np.isin(units[test], units[train]).any():
-            raise InputError(
-                "cv splits a group between training and held-out samples. Use a number of folds or a splitter "
-                "that keeps groups whole; or pass groups=False, if they are not subjects."
-            )
+def _keeps_whole(splits: list[Split], units: np.ndarray, guessed: str) -> bool:
+    """The user's own folds may split only groups that the user did not ask for."""
+    if not any(np.isin(units[test], units[train]).any() for train, test, _ in splits):
+        return True
+    complaint = (
+        f"cv splits a {guessed or 'group'} between training and held-out samples, which flatters every method. Use a "
+        "number of folds or a splitter that keeps groups whole; or pass groups=False, if they are not subjects."
+    )
+    if not guessed:
+        raise InputError(complaint)
+    warn([complaint])
+    return False
+
+
+def _check_outcomes(splits: list[Split], outcome: Outcome) -> None:
+    for train, _, _ in splits:
         learned = np.unique(outcome.values[train])
         if lacking := [label for place, label in enumerate(outcome.classes) if place not in learned]:
             raise InputError(f"One fold's training samples lack the class {name_some(lacking)}.")
         if len(learned) < 2:
             raise InputError(f"One fold's training samples all have the same {outcome.name!r}.")
+
+
+def most_folds(classes: np.ndarray, units: np.ndarray | None) -> int:
+    """How many units the rarest class has. Both are codes from 0, and a continuous outcome is all one class."""
+    units = np.arange(len(classes)) if units is None else units
+    return int(np.bincount(np.unique(classes * len(units) + units) // len(units)).min())
+
+
+def _strata(cohort: Cohort) -> np.ndarray:
+    return (cohort.outcome.values * bool(cohort.outcome.classes)).astype(np.intp)
+
+
+def _folds_of_guessed(cv: Any, cohort: Cohort) -> Any:
+    """The user did not ask for these groups, so a number of folds gives way to them."""
+    possible = most_folds(_strata(cohort), cohort.groups)
+    if possible < 2:
+        raise InputError(
+            f"One class of {cohort.outcome.name!r} has a single {cohort.guessed}, which cannot be both learned from "
+            "and held out. Pass groups=False if its samples are independent."
+        )
+    return cv if cv == "loo" else min(cv, possible)
 
 
 def outer_splits(cv: Any, data: Dataset, cohort: Cohort, repeats: int, seed: int) -> tuple[list[Split], str]:
@@ -96,6 +127,7 @@ def outer_splits(cv: Any, data: Dataset, cohort: Cohort, repeats: int, seed: int
         rng = np.random.default_rng(seed)
         splits, kind = [_hold_out(cv, cohort, units, rng, repeat) for repeat in range(repeats)], f"{cv:.0%} hold-out"
     elif isinstance(cv, Integral) or (isinstance(cv, str) and cv == "loo"):
+        cv = _folds_of_guessed(cv, cohort) if cohort.guessed else cv
         splits = _of_codes(make_folds(cv, cohort.outcome, samples, repeats=repeats, groups=units, seed=seed))
         kind = f"{cv}-fold cross-validation" if is_number else "leave-one-out"
     elif not isinstance(cv, str) and hasattr(cv, "split"):
@@ -114,10 +146,12 @@ def outer_splits(cv: Any, data: Dataset, cohort: Cohort, repeats: int, seed: int
             f'cv must be "loo", a number of folds, a share to hold out, a metadata column, fold labels or a '
             f"splitter, not {cv!r:.60}."
         )
-    _check(splits, cohort, units)
+    _check_outcomes(splits, cohort.outcome)
     times = f", {splits[-1].repeat + 1} repeats" if splits[-1].repeat else ""
-    whole = "" if units is None else f", keeping {units.max() + 1:,} groups whole"
-    return splits, kind + times + whole
+    if units is None or not _keeps_whole(splits, units, cohort.guessed):
+        return splits, kind + times
+    source = f" (by {cohort.guessed})" if cohort.guessed else ""
+    return splits, f"{kind}{times}, keeping {units.max() + 1:,} groups whole{source}"
 
 
 def inner_folds(training: Cohort, folds: int | str, seed: int) -> np.ndarray | None:
@@ -125,12 +159,9 @@ def inner_folds(training: Cohort, folds: int | str, seed: int) -> np.ndarray | N
 
     Where the user's groups are too few to split, as with one of two sites, only subjects stay together.
     """
-    outcome = training.outcome
+    outcome, samples = training.outcome, pd.RangeIndex(len(training.depth))
     for units in (training.groups, training.subjects())[training.groups is None :]:
-        codes = np.arange(len(outcome.values)) if units is None else units
-        by_class = [codes[outcome.values == place] for place in range(len(outcome.classes))] or [codes]
-        possible = min(len(np.unique(members)) for members in by_class)
         with suppress(InputError):
-            wanted = folds if isinstance(folds, str) else min(folds, possible)
-            return make_folds(wanted, outcome, pd.RangeIndex(len(codes)), groups=units, seed=seed)[0]
+            wanted = folds if isinstance(folds, str) else min(folds, most_folds(_strata(training), units))
+            return make_folds(wanted, outcome, samples, groups=units, seed=seed)[0]
     return None

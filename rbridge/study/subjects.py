@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 _SUBJECT_WORDS = frozenset(
     {"subject", "patient", "participant", "individual", "person", "donor", "host", "animal", "mouse"}
@@ -12,6 +13,7 @@ _SITE_WORDS = frozenset(
     {"site", "centre", "center", "hospital", "clinic", "country", "city", "region", "location", "cohort"}
     | {"study", "lab", "batch", "plate", "run", "pool", "lane", "kit"}
 )
+_FEWEST_SUBJECTS = 5  # fewer levels are more likely kinds of subject
 _NEARLY_CONSTANT = 0.9  # the share of groups with one value of the outcome
 
 
@@ -19,6 +21,13 @@ def names_subjects(name: str) -> bool:
     """Whether the whole name says that a column holds subjects, as "patient_id" does and "patient_age" does not."""
     words = "|".join(_SUBJECT_WORDS - {"host"})
     return bool(re.fullmatch(f"(host)?({words})(id|code|number|no)?", re.sub(r"[\W_]", "", name.lower())))
+
+
+def subject_column(metadata: pd.DataFrame) -> pd.Series | None:
+    """Of the columns that are named for subjects and repeat some, that with the largest groups."""
+    named = [column for name, column in metadata.items() if names_subjects(str(name))]
+    repeating = [column for column in named if _FEWEST_SUBJECTS <= column.nunique() < column.count()]
+    return min(repeating, key=pd.Series.nunique, default=None)
 
 
 def holds_subjects(name: str, codes: np.ndarray, outcome: np.ndarray) -> bool:

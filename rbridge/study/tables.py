@@ -79,8 +79,9 @@ class Tables:
         }
         suffixes = [f"_{label}" for label in classes] if len(classes) > 2 else [""]
         parts = []
-        for links, scores in zip(held.links[:, order], held.scores()[:, order], strict=True):
-            columns: dict[str, Any] = {"predicted": labels[likeliest_classes(links)] if classes else links[:, 0]}
+        by_method = (part[:, order] for part in (held.links, held.scores(), held.likeliest()))
+        for links, scores, likeliest in zip(*by_method, strict=True):
+            columns: dict[str, Any] = {"predicted": labels[likeliest] if classes else links[:, 0]}
             if classes:
                 for name, values in (("probability", expected(links, classes)[:, -len(suffixes) :]), ("score", scores)):
                     columns |= {name + suffix: column for suffix, column in zip(suffixes, values.T, strict=True)}

@@ -65,6 +65,7 @@ def test_by_default_a_sample_of_the_native_fits_is_redone_in_r():
     options = FREE | {"methods": ["lasso", "tpnb+glm", "coda_lasso"], "cv": 2, "inner_cv": 3}
     study = rb.evaluate(DATA, "status", **options)
     assert study.backend == "native"
+    assert "glmnet" in study.versions
     assert study.agreement.index.unique("fit").tolist() == ["tpnb screen", "lasso path", "coda_lasso"]
     assert "disagree" not in study.agreement["verdict"].tolist()
     assert "Redone in R" in repr(study)

@@ -152,6 +152,7 @@ def test_glmnet_takes_sparse_tables_and_counts():
     expected = rb.glmnet(x, y, family="poisson", lambdas=0.5, thresh=1e-14).predict(x, 0.5)
     model = rb.GlmnetPoissonRegressor(lam=0.5, thresh=1e-14).fit(csr_array(x), y)
     assert_allclose(model.predict(csr_array(x)), expected, rtol=1e-5)
+    assert rb.GlmnetPoissonRegressor().fit(x, y).model_.folds.nunique() == 10
 
 
 @pytest.mark.parametrize("kind", [rb.GlmnetClassifier, rb.CodaLassoClassifier])

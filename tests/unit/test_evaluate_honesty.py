@@ -98,7 +98,7 @@ def test_subjects_stay_together_in_outer_and_inner_folds_and_sites_do_not():
     with pytest.raises(rb.InputError, match="splits a group"):
         rb.evaluate(data, "status", cv=KFold(5), **options)
     by_site = options | {"covariates": "(1 | site)", "cv": "loo"}
-    assert rb.evaluate(data, "status", **by_site).predictions["fold"].nunique() == 48
+    assert rb.evaluate(simulate(48, 6), "status", **by_site).predictions["fold"].nunique() == 48
     assert rb.evaluate(data, "status", groups="site", **by_site).predictions["fold"].nunique() == 3
     for groups, covariates in (("subject", None), (None, "(1 | subject)"), (np.zeros(48), "(1 | subject)")):
         inner = inner_folds(read_cohort(data, "status", covariates, groups)[0], 10, 0).reshape(16, 3)
@@ -130,4 +130,32 @@ def test_intervals_resample_whole_groups():
         row = rb.evaluate(data, "status", methods="glm", cv=folds, groups=groups).metrics.loc["glm"]
         return row["auc_high"] - row["auc_low"]
 
-    assert width("subject") > 1.8 * width(None)
+    assert width("subject") > 1.8 * width(False)
+
+
+def test_a_column_of_subjects_keeps_them_together_unasked():
+    data = simulate(60, 10, effect=0, per_subject=4)
+    data = rb.Dataset(data.counts, data.metadata.assign(subject=data.metadata["subject"].drop(["s0", "s1"])))
+    options = {"methods": "glm", "resamples": 0, "backend": "native"}
+    study = rb.evaluate(data, "status", **options)
+    folds = study.predictions.join(data.metadata["subject"], on="sample").groupby("subject")["fold"]
+    assert folds.nunique().eq(1).all()
+    assert study.design.endswith("keeping 17 groups whole (by subject)")
+    assert rb.evaluate(data, "status", groups=False, **options).design == "10-fold cross-validation"
+    own = rb.evaluate(data, "status", cv=KFold(3, shuffle=True, random_state=0), **options)
+    assert own.design == "KFold"
+    assert "cv splits a subject" in own.warnings[0]
+
+
+def test_intervals_hold_an_auc_of_chance():
+    options = {"methods": "glm", "cv": 5, "resamples": 200, "backend": "native", "n_jobs": 1}
+    studies = (rb.evaluate(simulate(80, 8, effect=0, seed=seed), "status", **options) for seed in range(100))
+    ends = np.array([study.metrics.loc["glm", ["auc_low", "auc_high"]] for study in studies])
+    assert ((ends[:, 0] <= 0.5) & (ends[:, 1] >= 0.5)).mean() > 0.9  # 95%, less two standard errors
+
+
+def test_a_perfect_score_of_few_subjects_has_an_interval():
+    data = simulate(60, 6, effect=30, per_subject=4)
+    row = rb.evaluate(data, "status", methods="glm", transform="clr", backend="native").metrics.loc["glm"]
+    assert row["auc"] == row["auc_high"] == 1
+    assert row["auc_low"] == pytest.approx(0.025 ** (1 / 15))

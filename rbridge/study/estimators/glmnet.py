@@ -124,7 +124,7 @@ class GlmnetEstimator(Supervised):
             "backend": choose_backend(self.backend, SCRIPT, default="native"),
         }
         if self.lam is None:
-            options |= {"folds": self._folds(y, groups, options["family"]), "groups": groups, "seed": self.seed}
+            options |= {"folds": self._folds(y, groups), "groups": groups, "seed": self.seed}
             self.model_ = cv = cv_glmnet(x, y, measure=self.measure, n_jobs=self.n_jobs, progress=False, **options)
             path, lam = cv.path, cv.lambda_min if self.rule == "best" else cv.lambda_1se
         else:

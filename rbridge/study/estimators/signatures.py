@@ -52,7 +52,7 @@ class SignatureEstimator(Supervised):
             y, groups = y[rows], None if groups is None else groups[rows]
         counts = table.frame() if table.others is None else table.dataset()
         resampling = {name: options.pop(name) for name in ("folds", "repeats", "rule", "seed")}
-        resampling |= {"folds": self._folds(y, groups, family), "groups": groups}
+        resampling |= {"folds": self._folds(y, groups), "groups": groups}
         options |= {
             "covariates": covariate_formula(self.covariates),
             "backend": choose_backend(options["backend"], self._script, default="native"),

@@ -10,8 +10,10 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from rbridge.core.errors import InputError, name_some
 from rbridge.data.folds import label_codes
-from rbridge.lasso.families import likeliest_classes, means
+from rbridge.lasso.families import likeliest_classes
 from rbridge.study.estimators.base import Table, TableEstimator, as_input_errors
+from rbridge.study.predictor import expected
+from rbridge.study.splits import most_folds
 
 
 class Supervised(TableEstimator):
@@ -33,14 +35,13 @@ class Supervised(TableEstimator):
         """Check the target, and say how it is modelled."""
         raise NotImplementedError
 
-    def _folds(self, y: pd.Series, groups: Any, family: str) -> Any:
+    def _folds(self, y: pd.Series, groups: Any) -> Any:
         """Unless `folds` says otherwise, a small training set gets as many as its rarest class allows."""
         if self.folds is not None:
             return self.folds
-        units = np.arange(len(y)) if groups is None else label_codes(groups, y.index, "groups")
-        classes = np.zeros(len(y), dtype=np.intp) if family == "gaussian" else pd.factorize(y)[0]
-        holders = np.bincount(np.unique(classes * len(y) + units) // len(y))
-        return int(np.clip(holders.min(), 2, self._usual_folds))
+        units = None if groups is None else label_codes(groups, y.index, "groups")
+        classes = pd.factorize(y)[0] if isinstance(self, Classifier) else np.zeros(len(y), dtype=np.intp)
+        return int(np.clip(most_folds(classes, units), 2, self._usual_folds))
 
 
 class Classifier(ClassifierMixin, Supervised):
@@ -86,10 +87,7 @@ class Classifier(ClassifierMixin, Supervised):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Samples × `classes_`."""
-        links = self._links(self._read(X))
-        if links.shape[1] > 1:
-            return means("multinomial", links)[:, self._order()]
-        return means("binomial", links * [-1, 1])[:, self._order()]
+        return expected(self._links(self._read(X)), self._model_classes())[:, self._order()]
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class, or None for a sample that has no prediction."""

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from rbridge.core.errors import InputError, check_choice, check_number, name_som
 from rbridge.core.result import gather_warnings, python_versions, warn
 from rbridge.core.threads import count_jobs
 from rbridge.study.checkpoint import Checkpoint, digest, run_resumably
+from rbridge.study.notes import with_commonest
 from rbridge.study.simulation.cases import Cases
 from rbridge.study.simulation.design import Design
 from rbridge.study.simulation.dong import Dong
@@ -22,8 +22,6 @@ from rbridge.study.simulation.result import Simulation
 from rbridge.study.simulation.susin import Susin
 
 DESIGNS: dict[str, type[Design]] = {"dong": Dong, "susin": Susin, "susin_cases": Cases}
-
-_MOST_NOTES = 5
 
 
 class Replicate(NamedTuple):
@@ -111,9 +109,7 @@ def simulate(
         running: dict[str, Any] = {"backend": "native", "n_jobs": n_jobs, "progress": progress}
         done = run_resumably(partial(_run, plan, seed), jobs, Replicate, store, label="Replicates", **running)
         details = plan.details()
-    counted = Counter(str(note) for each in done for note in each.notes)
-    notes += [f"In {count:,} of {len(done):,} draws: {note}" for note, count in counted.most_common(_MOST_NOTES)]
-    said = tuple(dict.fromkeys(notes))
+    said = with_commonest(notes, [each.notes for each in done], "draws")
     warn(said)
     rows = [
         (*scenario.values(), *key, replicate)

@@ -12,6 +12,7 @@ from rbridge.core.errors import InputError
 from rbridge.study.estimators.base import covariate_formula
 from rbridge.study.estimators.glmnet import GlmnetEstimator, LinearModel
 from rbridge.study.estimators.transformers import Selection, TaxonTransformer
+from rbridge.study.predictor import count_links
 from rbridge.study.storage import parts
 from rbridge.study.storage.signatures import read_signature, write_signature
 from rbridge.study.storage.values import Json, Record, write_columns, write_label, write_labels, write_numbers
@@ -61,7 +62,7 @@ def _write_linear(model: LinearModel) -> Json:
 def _read_linear(record: Record, n_taxa: int) -> LinearModel:
     encoder = parts.read_covariates(record.record("covariates")) if record.has("covariates") else None
     classes = record.labels("classes")
-    n_terms, n_links = n_taxa + len(encoder.names if encoder else ()), parts.count_links(classes)
+    n_terms, n_links = n_taxa + len(encoder.names if encoder else ()), count_links(classes)
     intercepts, coefficients = record.numbers("intercepts", n_links), record.numbers("coefficients", n_terms, n_links)
     return LinearModel(intercepts, coefficients, classes, encoder, record.optional_number("lambda"))
 

@@ -99,7 +99,3 @@ def read_covariates(record: Record) -> CovariateEncoder:
         groups[group.text("name")] = dict(zip(levels, group.numbers("shares", len(levels)).tolist(), strict=True))
     memory = read_encoding(record.record("encoding"))
     return CovariateEncoder(formula=read_formula(record), memory=memory, groups=groups, names=record.texts("columns"))
-
-
-def count_links(classes: tuple[Any, ...]) -> int:
-    return len(classes) if len(classes) > 2 else 1

@@ -1,6 +1,6 @@
 """The final models of `evaluate` in a file."""
 
-from rbridge.study.predictor import NO_TRANSFORM, TRANSFORMS, Predictor
+from rbridge.study.predictor import NO_TRANSFORM, TRANSFORMS, Predictor, count_links
 from rbridge.study.storage import parts
 from rbridge.study.storage.signatures import read_score, write_score
 from rbridge.study.storage.values import Json, Record, write_labels, write_numbers
@@ -30,7 +30,7 @@ def read_predictor(record: Record) -> Predictor:
     classes, taxa = record.labels("classes"), record.labels("taxa")
     encoder, selected = parts.read_covariates(record.record("covariates")), record.positions("selected", len(taxa))
     score = read_score(record.record("score")) if record.has("score") else None
-    n_links = parts.count_links(classes)
+    n_links = count_links(classes)
     return Predictor(
         **parts.read_origin(record),
         method=record.text("method"),
