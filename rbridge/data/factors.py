@@ -1,6 +1,8 @@
 """Deciding whether a column is a number or a factor, and in what order its levels stand."""
 
+import re
 from collections import defaultdict
+from itertools import filterfalse
 from typing import Any
 from unicodedata import normalize
 
@@ -10,13 +12,15 @@ import pandas as pd
 from rbridge.core.errors import InputError, name_some
 
 _FEW_CLASSES = 5
+_NUMBER = re.compile(r"\s*[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?\s*")
 
 
 def is_numeric(column: pd.Series) -> bool:
     """True and False are classes, not numbers."""
-    if column.dtype == object:
-        return pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal")
-    return pd.api.types.is_numeric_dtype(column.dtype) and not pd.api.types.is_bool_dtype(column.dtype)
+    dtype = column.dtype
+    if dtype.kind != "O" or isinstance(dtype, pd.StringDtype | pd.CategoricalDtype):
+        return dtype.kind in "iufc"
+    return pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 def spelling_variants(levels: list[str]) -> list[str]:
@@ -38,8 +42,7 @@ def _check_spelling(levels: list[str], name: str) -> None:
 def _check_not_numbers(levels: list[str], name: str) -> None:
     if len(levels) <= _FEW_CLASSES:
         return
-    numbers = pd.to_numeric(pd.Series(levels, dtype=object).str.replace(",", "."), errors="coerce")
-    words = [level for level, number in zip(levels, numbers, strict=True) if pd.isna(number)]
+    words = list(filterfalse(_NUMBER.fullmatch, levels))
     if len(levels) - len(words) > max(_FEW_CLASSES, 2 * len(words)):
         culprits = f"these cells are not: {name_some(words)}" if words else "is stored as text"
         raise InputError(
@@ -48,27 +51,43 @@ def _check_not_numbers(levels: list[str], name: str) -> None:
         )
 
 
-def factorize(column: pd.Series, name: str, *, identifiers: bool = False) -> tuple[np.ndarray, list[Any]]:
-    """The codes and levels of `as_factor`, for a column that is not a Categorical."""
-    codes, found = column.array.factorize()
-    levels = [level.item() if isinstance(level, np.generic) else level for level in found]
-    keys = levels
+def alphabetical(text: str) -> tuple[str, str]:
+    """The key by which R sorts text in most locales: without regard to case, and then lower case first."""
+    return text.casefold(), text.swapcase()
+
+
+def distinct_values(column: pd.Series, name: str) -> tuple[np.ndarray, Any]:
+    """Each entry's place among the values that occur, or −1 if it is missing; and those values."""
+    array = column.array
+    try:
+        return pd.factorize(np.asarray(array)) if array.dtype.kind == "O" else array.factorize()
+    except TypeError:
+        raise InputError(f"{name} must hold numbers, text or True and False.") from None
+
+
+def factorize(
+    column: pd.Series, name: str, distinct: tuple[np.ndarray, Any] | None = None, *, identifiers: bool = False
+) -> tuple[np.ndarray, list[Any]]:
+    """Codes, with −1 for a missing value, and the levels that occur. Pass the `distinct_values` if they are at hand.
+
+    A Categorical keeps its order, and other levels are sorted. Text that looks like a slip is refused, unless it
+    holds `identifiers` such as subject codes.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, found = pd.factorize(column.array, sort=True)
+        return codes, found.categories.take(found.codes).tolist()
+    codes, found = distinct or distinct_values(column, name)
+    keys = levels = [level.item() if isinstance(level, np.generic) else level for level in found.tolist()]
     if any(isinstance(level, str) for level in levels):
-        texts = [str(level) for level in levels]
+        texts = list(map(str, levels))
         if not identifiers:
             _check_spelling(texts, name)
             _check_not_numbers(texts, name)
-        keys = [(text.casefold(), text.swapcase()) for text in texts]
-    order = sorted(range(len(levels)), key=keys.__getitem__)
-    return np.append(np.argsort(order), -1)[codes], [levels[i] for i in order]
-
-
-def as_factor(column: pd.Series, name: str, *, identifiers: bool = False) -> pd.Categorical:
-    """The column with the levels that occur. Missing values stay missing.
-
-    A Categorical keeps its order. Other levels are sorted, text without regard to case, as R does in most
-    locales. Text that looks like a slip is refused, unless it holds `identifiers` such as subject codes.
-    """
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.array.remove_unused_categories()
-    return pd.Categorical.from_codes(*factorize(column, name, identifiers=identifiers))
+        keys = list(map(alphabetical, texts))
+    try:
+        order = sorted(range(len(levels)), key=keys.__getitem__)
+    except TypeError:
+        raise InputError(f"{name} mixes kinds of values: {name_some(levels)}.") from None
+    places = np.full(len(order) + 1, -1)
+    places[order] = range(len(order))
+    return places[codes], [levels[at] for at in order]

@@ -15,9 +15,10 @@ def label_codes(labels: Any, samples: pd.Index, name: str) -> np.ndarray:
     column = align(labels, samples, name)
     if column.ndim != 1:
         raise InputError(f"{name} must be one label for each sample, not a table.")
-    if column.hasnans:
-        raise InputError(f"{name} is missing for samples {name_some(samples[column.isna()])}.")
-    return pd.factorize(column, sort=True)[0]
+    codes = pd.factorize(column.values, sort=True)[0]
+    if codes.min() < 0:
+        raise InputError(f"{name} is missing for samples {name_some(samples[codes < 0])}.")
+    return codes
 
 
 def _deal_samples(outcome: Outcome, n_folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -45,9 +46,8 @@ def _deal_groups(sizes: np.ndarray, n_folds: int, rng: np.random.Generator) -> n
 def _draw(outcome: Outcome, n_folds: int, repeats: int, groups: np.ndarray | None, seed: int) -> np.ndarray:
     check_number("folds", n_folds, 2, whole=True)
     units, unit = (np.arange(len(outcome.values)), "samples") if groups is None else (groups, "groups")
-    sizes = np.zeros((units.max() + 1, len(outcome.classes) or 1))
-    classes = outcome.values.astype(int) if outcome.classes else np.zeros_like(units)
-    np.add.at(sizes, (units, classes), 1)
+    width, classes = len(outcome.classes) or 1, outcome.values.astype(int) if outcome.classes else 0
+    sizes = np.bincount(units * width + classes, minlength=(units.max() + 1) * width).reshape(-1, width)
     holders = (sizes > 0).sum(axis=0)
     if n_folds > holders.min():
         subject = f"Class {str(outcome.classes[holders.argmin()])!r} has" if outcome.classes else "There are"
@@ -66,8 +66,6 @@ def _given(folds: Any, samples: pd.Index, groups: np.ndarray | None) -> np.ndarr
         codes = np.array([label_codes(column, samples, "folds") for _, column in table.items()])
     else:
         codes = label_codes(folds, samples, "folds")[None]
-    if (codes.max(axis=1) == 0).any():
-        raise InputError("folds puts every sample in one fold.")
     if groups is not None and pd.DataFrame(codes.T).groupby(groups).nunique().to_numpy().max() > 1:
         raise InputError("folds splits a group between folds. Keep each group in one fold, or leave groups out.")
     return codes
@@ -86,11 +84,13 @@ def make_folds(
     codes = None if groups is None else label_codes(groups, samples, "groups")
     if isinstance(folds, str):
         check_choice("kind of folds called", folds, ["loo"])
-        drawn = _given(np.arange(len(samples)) if codes is None else codes, pd.RangeIndex(len(samples)), None)
+        drawn = (np.arange(len(samples)) if codes is None else codes)[None]
     elif np.ndim(folds) == 0:
         drawn = _draw(outcome, folds, repeats, codes, seed)
     else:
         drawn = _given(folds, samples, codes)
+    if (drawn.max(axis=1) == 0).any():
+        raise InputError("folds puts every sample in one fold.")
     for position, label in enumerate(outcome.classes):
         if (np.ptp(drawn[:, outcome.values == position], axis=1) == 0).any():
             raise InputError(f"One fold holds every sample of class {str(label)!r}, so it cannot be learned there.")

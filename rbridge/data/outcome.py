@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.core.errors import InputError, name_some, unknown_name
-from rbridge.data.factors import as_factor, factorize, is_numeric
+from rbridge.data.factors import distinct_values, factorize, is_numeric
 from rbridge.data.tables import align, numeric_column
 
 
@@ -57,21 +57,18 @@ def read_outcome(
             raise InputError(f"The outcome must be one column, not {column.shape[1]}.")
         column = column.iloc[:, 0]
     name = "y" if column.name is None else str(column.name)
-    if column.hasnans:
-        raise InputError(f"The outcome {name!r} is missing for samples {name_some(samples[column.isna()])}.")
-    distinct = len(column.array.unique())
-    if distinct < 2:
-        raise InputError(f"The outcome {name!r} has one value, {name_some(column.unique())}, in every sample.")
+    subject = f"The outcome {name!r}"
+    codes, found = distinct = distinct_values(column, subject)
+    if codes.min(initial=0) < 0:
+        raise InputError(f"{subject} is missing for samples {name_some(samples[codes < 0])}.")
+    if len(found) < 2:
+        raise InputError(f"{subject} has one value, {name_some(found)}, in every sample.")
     if categorical is None:
         named_class = positive_class is not None or reference_class is not None
-        categorical = named_class or distinct == 2 or not is_numeric(column)
+        categorical = named_class or len(found) == 2 or not is_numeric(column)
     if not categorical:
-        return Outcome(name, numeric_column(column, samples, f"The outcome {name!r}"))
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        factor = as_factor(column, name)
-        codes, levels = factor.codes, factor.categories.tolist()
-    else:
-        codes, levels = factorize(column, f"The outcome {name!r}")
+        return Outcome(name, numeric_column(column, samples, subject))
+    codes, levels = factorize(column, subject, distinct)
     classes = list(levels)
     if reference_class is not None:
         classes.insert(0, classes.pop(_class_position(classes, reference_class, name)))

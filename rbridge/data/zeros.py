@@ -65,7 +65,7 @@ class ZeroReplacement:
 def usable_taxa(counts: np.ndarray, method: str) -> np.ndarray:
     """A sample's Bayesian prior comes from the other samples, so each taxon must be seen in two."""
     if method == "bayes":
-        return np.count_nonzero(counts, axis=0) >= 2
+        return (counts > 0).sum(axis=0) >= 2
     return np.ones(counts.shape[1], dtype=bool)
 
 

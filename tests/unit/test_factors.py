@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from rbridge import InputError
-from rbridge.data.factors import as_factor, is_numeric
+from rbridge.data.factors import factorize, is_numeric
 
 
 def test_what_is_numeric():
@@ -13,24 +13,24 @@ def test_what_is_numeric():
 
 
 def test_levels_sort_as_in_r_and_gaps_stay():
-    factor = as_factor(pd.Series(["b", "C", None, "a"]), "x")
-    assert (list(factor.categories), factor.codes.tolist()) == (["a", "b", "C"], [1, 2, -1, 0])
-    assert list(as_factor(pd.Series([10, 2, 10]), "x").categories) == [2, 10]
+    codes, levels = factorize(pd.Series(["b", "C", None, "a"]), "x")
+    assert (levels, codes.tolist()) == (["a", "b", "C"], [1, 2, -1, 0])
+    assert factorize(pd.Series([10, 2, 10]), "x")[1] == [2, 10]
 
 
 def test_a_categorical_keeps_its_order_and_spelling():
     column = pd.Series(pd.Categorical(["aa", "Aa"], ["aa", "unused", "Aa"]))
-    assert list(as_factor(column, "x").categories) == ["aa", "Aa"]
+    assert factorize(column, "x")[1] == ["aa", "Aa"]
 
 
 @pytest.mark.parametrize("slip", ["pd", "PD ", "PD.", "\uff30\uff24"])
 def test_a_slip_never_becomes_a_class(slip):
     column = pd.Series(["PD", "Control", slip])
     with pytest.raises(InputError, match=f"'PD', '{slip}'"):
-        as_factor(column, "status")
-    assert len(as_factor(column, "subject", identifiers=True).categories) == 3
+        factorize(column, "status")
+    assert len(factorize(column, "subject", identifiers=True)[1]) == 3
 
 
 def test_age_never_becomes_a_factor():
     with pytest.raises(InputError, match="looks like numbers, but these cells are not: 'n/a'"):
-        as_factor(pd.Series([*map(str, range(50, 60)), "n/a"]), "age")
+        factorize(pd.Series([*map(str, range(50, 60)), "n/a"]), "age")

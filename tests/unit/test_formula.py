@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from rbridge import InputError
 from rbridge.data.formula import Encoder, independent_columns, model_matrix, parse_formula
 from rbridge.data.formula.functions import FUNCTIONS
-from rbridge.data.formula.syntax import deparse, parse
+from rbridge.data.formula.syntax import Call, deparse, parse, walk
 from tests.reference.record_glmmtmb import synthetic_study
 
 FRAME = synthetic_study()
@@ -46,7 +46,12 @@ def test_variables_and_response():
         ("y ~ x^z", r"I\(...\)"),
         ("(" * 500 + "x" + ")" * 500, "too deeply"),
         ("x" + " - x" * 5000, "too deeply"),
+        ("(" * 45 + "x" + (" - x" * 45 + ")") * 45, "too deeply"),
+        ("-" * 5000 + "x", "too deeply"),
+        ("log(" * 5000 + "x", "too deeply"),
         (" * ".join("abcdefghijklmnopqrstuvwxyz"), "more than 10,000 terms"),
+        (f"({' + '.join('abcdefghijklmnopqrstuvwxyz')})^1e300", "more than 10,000 terms"),
+        ("y ~ 1/x", r"no term before /.*I\(...\)"),
         (None, "must be text"),
     ],
     ids=lambda value: str(value)[:20],
@@ -67,6 +72,7 @@ def test_bad_text_is_refused(text, message):
         ("factor(x > 99)", "same value for every sample"),
         ("poly(time, 4)", "distinct values"),
         ("offset(arm)", "one column of numbers"),
+        ("ordered(depth)", "too many for polynomial contrasts"),
         ("mean(x)", "one value for each sample"),
         ("(x | site)", r'\(x \| site\) is not a random intercept.*backend="r"'),
         ("ar1(0 + arm | site)", 'ar1.*backend="r"'),
@@ -111,6 +117,13 @@ def test_slips_in_text_are_refused_unless_it_is_called_a_factor():
     assert len(model_matrix("factor(age)", frame).names) == 11
 
 
+def test_numbers_written_as_text_keep_their_values():
+    frame = pd.DataFrame({"month": ["01", "03", "12", "24", "36", "48", "60"]})
+    matrix = model_matrix("0 + as.numeric(month) + as.numeric(factor(month))", frame)
+    assert matrix.values.T.tolist() == [[1, 3, 12, 24, 36, 48, 60], [1, 2, 3, 4, 5, 6, 7]]
+    assert matrix.encoder.encode(frame[2:3]).values.tolist() == [[12, 3]]
+
+
 def test_independent_columns_go_from_left_to_right():
     a, b, c = np.random.default_rng(0).normal(size=(3, 5))
     matrix = np.column_stack([1e200 * a, 0 * a, 1e-200 * b, a - b, c, c + 1e-9 * a**2])
@@ -152,6 +165,47 @@ def test_any_text_gives_a_finite_matrix_or_an_input_error(text):
         matrix = model_matrix(text, FRAME[["x", "arm", "dose", "present", "time"]])
         assert matrix.values.shape == (len(FRAME), len(matrix.names))
         assert np.isfinite(matrix.values).all()
+
+
+_CODE = ["system", "eval", "get", "__import__", "`system`", "base::system", "function", "\\", "{", "}", "[", "]", "$"]
+_TOKENS = [
+    *_CODE,
+    *_ATOMS,
+    "log",
+    "I",
+    "(",
+    "(",
+    ")",
+    ")",
+    "+",
+    "*",
+    ":",
+    "^",
+    "|",
+    "~",
+    ",",
+    "=",
+    "<-",
+    ";",
+    "\n",
+    "#",
+]
+
+
+@settings(max_examples=500)
+@given(
+    st.lists(st.sampled_from(_TOKENS), max_size=7).map("".join) | EXPRESSIONS,
+    st.sampled_from(["{0}", "({0})^{1}", "log({0})", "{0} + x", "(x | {0})", "x:({0})"]),
+    st.sampled_from([0, 1, 2, 40, 400]),
+)
+def test_what_is_accepted_calls_only_known_functions_and_survives_printing(text, frame, times):
+    for _ in range(times):
+        text = frame.format(text, 10**times)
+    with suppress(InputError):
+        formula = parse_formula(text)
+        used = [*formula.nodes(random=True), *filter(None, [formula.left])]
+        assert {part.function for node in used for part in walk(node) if isinstance(part, Call)} <= set(FUNCTIONS)
+        assert str(parse_formula(str(formula))) == str(formula)
 
 
 @given(st.text(min_size=1).filter(lambda name: name != "."))

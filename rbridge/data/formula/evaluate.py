@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -39,11 +39,15 @@ class Evaluator:
             self.memory[key] = learn()
         return self.memory[key]
 
+    @cached_property
+    def _labels_by_text(self) -> dict[str, Any]:
+        return {str(label): label for label in self.frame.columns.tolist()}
+
     def column(self, name: str) -> pd.Series:
         if name not in self._columns:
             labels = self.frame.columns
             try:
-                column = self.frame[name if name in labels else {str(label): label for label in labels}[name]]
+                column = self.frame[name if name in labels else self._labels_by_text[name]]
             except KeyError:
                 raise unknown_name("column", name, labels) from None
             if isinstance(column, pd.DataFrame):
@@ -78,7 +82,7 @@ class Evaluator:
                 f"{label} has levels that the fit did not see: {name_some(factor.levels[len(known) :])}. "
                 f"It knows {name_some(known, 12)}."
             )
-        return replace(factor, ordered=ordered)
+        return factor if factor.ordered == ordered else replace(factor, ordered=ordered)
 
     def numeric(self, node: Node) -> np.ndarray:
         """One finite number for each chosen row."""
@@ -96,19 +100,26 @@ class Evaluator:
 
     def _read(self, name: str, identifiers: bool) -> Value:
         column = self.column(name)
-        if column.dtype.kind == "c" or (column.dtype.kind in "mM" and not identifiers):
+        if (kind := column.dtype.kind) == "c" or (kind in "mM" and not identifiers):
             raise InputError(f"{name} has dtype {column.dtype}. Convert it to plain numbers, such as days.")
         known = None if self.learning else self.memory.get(f"column {name}")
-        if is_numeric(column) and not identifiers and known is None:
+        if not identifiers and known is None and is_numeric(column):
             return column.array.to_numpy(dtype=np.float64, copy=True, na_value=np.nan)
         factor = Factor.of_column(column, name, identifiers=identifiers or not self.learning)
         if self.learning and factor.ordered:
             self.memory[f"column {name}"] = list(factor.levels)
         return factor if known is None else replace(factor.extending(known), ordered=True)
 
+    def _is_text(self, node: Node) -> bool:
+        return isinstance(node, Name) and pd.api.types.infer_dtype(self.column(node.text)) == "string"
+
     def _call(self, call: Call, label: str) -> Value:
         explicit = is_call(call, "factor", "as.factor", "ordered", "interaction")
-        values = [self.value(argument, identifiers=explicit) for argument in call.arguments]
+        converting = is_call(call, "as.numeric")
+        values = [
+            self.value(argument, identifiers=explicit or (converting and self._is_text(argument)))
+            for argument in call.arguments
+        ]
         bound = bind(call, values, partial(self.remember, label))
         try:
             with np.errstate(all="ignore"):
@@ -129,7 +140,9 @@ class Evaluator:
             raise InputError(f"{deparse(node)} is infinite or undefined for the samples {culprits}.")
         if isinstance(value, Factor) and array.ndim > 1:
             raise InputError(f"{deparse(node)} must be one column.")
-        return replace(value, codes=array) if isinstance(value, Factor) else array
+        if not isinstance(value, Factor):
+            return array
+        return value if self.rows is None else replace(value, codes=array)
 
 
 def _levels_in_use(value: np.ndarray | Factor) -> list[str] | None:

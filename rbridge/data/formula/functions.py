@@ -10,8 +10,10 @@ from functools import cache, reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from rbridge.core.errors import InputError, unknown_name
+from rbridge.data.factors import alphabetical
 from rbridge.data.formula import bases
 from rbridge.data.formula.bases import Remember
 from rbridge.data.formula.syntax import Call, deparse, format_number
@@ -65,8 +67,28 @@ def _among(x: Value, table: Value) -> Factor:
     return Factor.of_truth(factor_of(x).with_levels(dict.fromkeys(_level_names(table))).codes >= 0)
 
 
-def _not(x: Value) -> Factor:
-    return Factor.of_truth(numbers(x) == 0, np.isnan(numbers(x)))
+def _truth(values: np.ndarray) -> Factor:
+    return Factor.of_truth(values != 0, np.isnan(values))
+
+
+def _logic(decisive: bool) -> Function:
+    """One side decides even if the other is missing: TRUE for |, and FALSE for &."""
+
+    def apply(left: Value, right: Value) -> Factor:
+        a, b = (_truth(numbers(side)).codes for side in (left, right))
+        decided = (a == decisive) | (b == decisive)
+        return Factor.of_truth(decided == decisive, ~decided & ((a < 0) | (b < 0)))
+
+    return apply
+
+
+def _round(x: Value, digits: Value | int = 0) -> np.ndarray:
+    """To the nearer neighbour as doubles hold them, so that 0.15 gives 0.1. A true tie goes to the even one."""
+    values, unit = numbers(x), 10.0 ** int(numbers(digits).item())
+    steps = np.floor(values * unit)
+    below, above = steps / unit, np.ceil(values * unit) / unit
+    down, up = values - below, above - values
+    return np.where((down < up) | ((down == up) & (steps % 2 == 0)), below, above)
 
 
 def _log(x: Value, base: Value | None = None) -> np.ndarray:
@@ -83,11 +105,12 @@ def _sequence(start: Value, stop: Value) -> tuple[np.ndarray, ...]:
 def _ifelse(test: Value, yes: Value, no: Value) -> Value:
     truth = numbers(test)
     if not (_is_class(yes) or _is_class(no)):
-        return np.where(np.isnan(truth), np.nan, np.where(truth, numbers(yes), numbers(no)))
+        chosen = np.where(np.isnan(truth), np.nan, np.where(truth, numbers(yes), numbers(no)))
+        return _truth(chosen) if isinstance(yes, Factor) and isinstance(no, Factor) else chosen
     first, second = factor_of(yes), factor_of(no)
-    levels = tuple(sorted({*first.levels, *second.levels}, key=lambda text: (text.casefold(), text.swapcase())))
+    levels = tuple(sorted({*first.levels, *second.levels}, key=alphabetical))
     codes = np.where(truth, first.with_levels(levels).codes, second.with_levels(levels).codes)
-    return Factor(np.where(np.isnan(truth), -1, codes), levels)
+    return Factor(np.where(np.isnan(truth), -1, codes), levels, is_text=True)
 
 
 def _factor(
@@ -117,7 +140,11 @@ def _relevel(remember: Remember, x: Value, ref: Value) -> Factor:
 def _as_numeric(remember: Remember, x: Value) -> np.ndarray:
     if not isinstance(x, Factor) or x.logical:
         return numbers(x)
-    codes = x.with_levels(remember(lambda: list(x.levels))).codes
+    values = pd.to_numeric(np.array(x.levels, dtype=object), errors="coerce").astype(np.float64)
+    levels = remember(lambda: None if x.is_text and not np.isnan(values).all() else list(x.levels))
+    if levels is None:  # numbers written as text, such as "01" and "12"
+        return np.append(values, np.nan)[x.codes]
+    codes = x.with_levels(levels).codes
     return np.where(codes < 0, np.nan, codes + 1)
 
 
@@ -184,13 +211,13 @@ FUNCTIONS: dict[str, Function] = {
     "<=": _comparison(np.less_equal),
     ">": _comparison(np.greater),
     ">=": _comparison(np.greater_equal),
-    "&": lambda left, right: _not(_not(numbers(left) * numbers(right))),
-    "|": lambda left, right: _not(_not(abs(numbers(left)) + abs(numbers(right)))),
-    "!": _not,
+    "&": _logic(False),
+    "|": _logic(True),
+    "!": lambda x: Factor.of_truth(numbers(x) == 0, np.isnan(numbers(x))),
     "%in%": _among,
     ":": _sequence,
     "c": lambda *items: items,
-    "round": lambda x, digits=0: np.asarray(np.round(numbers(x), int(numbers(digits).item()))),
+    "round": _round,
     "pmin": _folding(np.minimum),
     "pmax": _folding(np.maximum),
     "ifelse": _ifelse,

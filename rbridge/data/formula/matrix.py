@@ -16,6 +16,7 @@ from rbridge.data.formula.values import Factor, cross
 INTERCEPT = "(Intercept)"
 
 _RANK_TOLERANCE = 1e-7  # that of R's qr()
+_MAX_ORDERED = 95  # levels, as in R
 _MAX_CELLS = 500_000_000
 
 
@@ -44,12 +45,17 @@ def _factor_columns(label: str, factor: Factor, contrasts: bool) -> tuple[np.nda
     count = len(factor.levels)
     if count < 2:
         raise InputError(f"{label} has the same value for every sample, so it cannot be a factor in a model.")
+    _check_size(len(factor.codes), count, label)
     if contrasts and factor.ordered:
+        if count > _MAX_ORDERED:
+            raise InputError(
+                f"{label} is ordered and has {count:,} levels, too many for polynomial contrasts. Use "
+                "as.numeric(...) or factor(..., ordered = FALSE)."
+            )
         scores = np.arange(count) - (count - 1) / 2
         coding = orthogonal_polynomials(scores, polynomial_recurrence(scores, count - 1))
         suffixes = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count))][: count - 1]
         return coding[factor.codes], [label + suffix for suffix in suffixes]
-    _check_size(len(factor.codes), count, label)
     indicators = factor.codes[:, None] == np.arange(contrasts, count)
     return indicators.astype(np.float64), [label + level for level in factor.levels[contrasts:]]
 
@@ -73,13 +79,14 @@ def term_columns(terms: Terms, evaluator: Evaluator) -> tuple[np.ndarray, tuple[
     n_rows = evaluator.n_rows
     blocks, names = [np.ones((n_rows, int(terms.intercept)))], [INTERCEPT] * terms.intercept
     spans_constant = terms.intercept
-    for place, term in enumerate(terms.terms):
+    earlier: set[frozenset[Node]] = {frozenset()}
+    for term in terms.terms:
         block, labels = None, [""]
         for node in term:
             value = evaluator.variable(node)
             if isinstance(value, Factor):
-                rest = set(term) - {node}
-                covered = not rest or any(rest.issubset(earlier) for earlier in terms.terms[:place])
+                rest = frozenset(term) - {node}
+                covered = rest in earlier or any(map(rest.issubset, earlier))
                 columns, parts = _factor_columns(deparse(node), value, covered and spans_constant)
                 spans_constant = True
             else:
@@ -93,7 +100,9 @@ def term_columns(terms: Terms, evaluator: Evaluator) -> tuple[np.ndarray, tuple[
         assert block is not None
         blocks.append(block)
         names += labels
-    return np.hstack(blocks), tuple(names)
+        earlier.add(frozenset(term))
+        _check_size(n_rows, len(names), "The formula")
+    return np.concatenate(blocks, axis=1), tuple(names)
 
 
 def offset_column(formula: Formula, evaluator: Evaluator) -> np.ndarray:

@@ -43,11 +43,11 @@ _BINARY_POWER = {
 _UNARY_POWER = {"~": 1, "!": 4, "+": 10, "-": 10}
 _UNSPACED = ("/", "^", ":", "%%", "%/%")
 _MAX_DEPTH = 100
-_PLAIN_NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.]*"
+_PLAIN_NAME = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
 _TOKEN = re.compile(
     rf"""\s*(?:
         (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?
-      | (?:splines::|stats::)?(?P<name>{_PLAIN_NAME})
+      | (?:splines::|stats::)?(?P<name>{_PLAIN_NAME.pattern})
       | `(?P<quoted>(?:[^`\\]|\\.)+)`
       | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
       | (?P<symbol>%in%|%%|%/%|\|\||\*\*|[=!<>]=|<(?!-)|[-+*/^:~|&!>(),=])
@@ -94,10 +94,10 @@ class _Parser:
             operator = self.token
             self.advance()
             right = self.expression(_BINARY_POWER[operator] - (operator == "^"), depth + 1)
-            if operator == "+" and isinstance(left, Call) and is_call(left, "+") and len(left.arguments) > 1:
-                left = Call("+", (*left.arguments, right))  # flat, so that a long sum is not a deep tree
-            else:
-                left, depth = Call(operator, (left, right)), depth + 1
+            arguments = [left, right]
+            while operator == "+" and self.take("+"):  # flat, so that a long sum is not a deep tree
+                arguments.append(self.expression(_BINARY_POWER["+"], depth + 1))
+            left, depth = Call(operator, tuple(arguments)), depth + 1
         return left
 
     def operand(self, depth: int) -> Node:
@@ -154,7 +154,11 @@ def parse(text: str) -> Node:
     tree = parser.expression(0, 0)
     if parser.kind != "end":
         raise parser.unexpected()
-    return tree
+    level = [tree]
+    for _ in range(_MAX_DEPTH):  # a chain such as a - b - c grows deep without the parser's recursing
+        if not (level := [part for node in level if isinstance(node, Call) for part in node.arguments]):
+            return tree
+    raise parser.error("it is nested too deeply")
 
 
 def is_call(node: Node, *functions: str) -> bool:
@@ -182,7 +186,7 @@ def format_number(number: float) -> str:
 def deparse(node: Node) -> str:
     """The text that R would use for the node in a coefficient's name."""
     if isinstance(node, Name):
-        plain = re.fullmatch(_PLAIN_NAME, node.text) and node.text not in ("TRUE", "FALSE")
+        plain = _PLAIN_NAME.fullmatch(node.text) and node.text not in ("TRUE", "FALSE")
         return node.text if plain else _quote(node.text, "`")
     if isinstance(node, Constant):
         if isinstance(node.value, bool):

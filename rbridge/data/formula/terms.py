@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import filterfalse
 
 from rbridge.core.errors import InputError
 from rbridge.data.formula.functions import bind
@@ -135,7 +136,9 @@ class _Expansion:
         if is_call(node, "|", "||"):
             raise InputError(f"Put the random term {deparse(node)} in parentheses, as in (1 | site).")
         if isinstance(node, Call) and is_operator(node):
-            return list(dict.fromkeys(self._combine(node, adding)))
+            terms = list(dict.fromkeys(self._combine(node, adding)))
+            _check_count(len(terms), _MAX_TERMS + len(self.places))
+            return terms
         return [frozenset([self.places.setdefault(node, len(self.places))])]
 
     def _combine(self, call: Call, adding: bool) -> list[frozenset[int]]:
@@ -152,7 +155,9 @@ class _Expansion:
             return product
         right = self.expand(call.arguments[-1], adding != (call.function == "-"))
         if call.function == "-":
-            return [term for term in left if term not in right]
+            return list(filterfalse(set(right).__contains__, left))
+        if call.function in ("*", "/") and right and not left and _DOT not in walk(call):  # R would drop `right`
+            raise InputError(f"{deparse(call)} has no term before {call.function}. For arithmetic, use I(...).")
         if call.function == "%in%":
             return _interact(left, [frozenset().union(*right)])
         if call.function == "/":
@@ -165,9 +170,13 @@ class _Expansion:
         return [tuple(nodes[place] for place in sorted(term)) for term in found]
 
 
-def _interact(left: list[frozenset[int]], right: list[frozenset[int]]) -> list[frozenset[int]]:
-    if len(left) * len(right) > _MAX_TERMS:
+def _check_count(count: int, limit: int) -> None:
+    if count > limit:
         raise InputError(f"The formula expands to more than {_MAX_TERMS:,} terms.")
+
+
+def _interact(left: list[frozenset[int]], right: list[frozenset[int]]) -> list[frozenset[int]]:
+    _check_count(len(left) * len(right), 4 * _MAX_TERMS)  # a power finds each of its terms several times
     return list(dict.fromkeys(first | second for first in left for second in right))
 
 
@@ -207,17 +216,18 @@ def _replace_dot(node: Node, replacement: Node) -> Node:
 
 def build_formula(left: Node | None, right: Node) -> Formula:
     expansion = _Expansion(left)
-    terms = [term for term in expansion.terms(right) if term != (left,)]
+    terms = dict.fromkeys(term for term in expansion.terms(right) if term != (left,))
+    interacting = {node for term in terms if len(term) > 1 for node in term}
     offsets: list[Node] = []
     random: list[RandomTerm] = []
     plain: list[Node] = []
     for node in expansion.places:
         if not (isinstance(node, Call) and node != left and (is_call(node, "offset") or is_random(node))):
             plain.append(node)
-        elif any(node in term for term in terms if len(term) > 1):
+        elif node in interacting:
             raise InputError(f"{deparse(node)} cannot be part of an interaction. Add it with +.")
         elif (node,) in terms:
-            terms.remove((node,))
+            del terms[(node,)]
             if node.function != "offset":
                 random += _random_terms(node)
             elif len(node.arguments) == 1:

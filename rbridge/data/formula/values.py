@@ -16,6 +16,8 @@ _LOGICAL_LEVELS = ("FALSE", "TRUE")
 
 def level_name(value: Any) -> str:
     """Levels are matched by this text, so that 1, 1.0 and "1" are one level in new data."""
+    if type(value) is str:
+        return value
     if isinstance(value, bool | np.bool_):
         return _LOGICAL_LEVELS[int(value)]
     if isinstance(value, float | np.floating):
@@ -31,6 +33,7 @@ class Factor:
     levels: tuple[str, ...]
     ordered: bool = False
     logical: bool = False
+    is_text: bool = False  # whether R would hold it as characters, which only a model turns into a factor
 
     @classmethod
     def of_truth(cls, truth: Any, missing: Any = False) -> "Factor":
@@ -38,29 +41,20 @@ class Factor:
 
     @classmethod
     def of_column(cls, column: pd.Series, name: str, *, identifiers: bool) -> "Factor":
-        if pd.api.types.is_bool_dtype(column.dtype) and not isinstance(column.dtype, pd.CategoricalDtype):
-            numbers = column.to_numpy(dtype=np.float64, na_value=np.nan)
-            return cls.of_truth(numbers == 1, np.isnan(numbers))
-        array, ordered = column.array, False
+        array = column.array
         if isinstance(array, pd.Categorical):
-            codes, found, ordered = (
-                array.codes.astype(np.intp),
-                array.categories.tolist(),
-                bool(array.ordered),
-            )
+            codes, found = array.codes.astype(np.intp), array.categories.tolist()
         else:
-            try:
-                codes, found = factorize(column, name, identifiers=identifiers)
-            except TypeError:
-                raise InputError(f"{name} must hold numbers, text or True and False.") from None
+            codes, found = factorize(column, name, identifiers=identifiers)
         levels = tuple(map(level_name, found))
         if len(set(levels)) < len(levels):
             twins = {level for level in levels if levels.count(level) > 1}
             raise InputError(f"{name} has different values that read alike: {name_some(twins)}.")
-        factor = cls(codes, levels, ordered)
-        if column.dtype == object and all(isinstance(value, bool | np.bool_) for value in found):
-            return replace(factor.with_levels(_LOGICAL_LEVELS), logical=True)
-        return factor
+        if isinstance(array, pd.Categorical):
+            return cls(codes, levels, bool(array.ordered))
+        if all(isinstance(value, bool) for value in found):
+            return replace(cls(codes, levels).with_levels(_LOGICAL_LEVELS), logical=True)
+        return cls(codes, levels, is_text=array.dtype.kind in "OU")
 
     def with_levels(self, levels: Iterable[str]) -> "Factor":
         """The same values under other levels. Those that are left out become missing."""
