@@ -1,8 +1,8 @@
 """The plain GLM of the baselines and of screening + GLM, with a ridge where maximum likelihood has no answer."""
 
 import numpy as np
-from scipy.linalg import helmert
-from scipy.linalg.lapack import dposv
+from scipy.linalg import helmert, solve_triangular
+from scipy.linalg.lapack import dpotrs
 
 from rbridge.data.formula import independent_columns
 from rbridge.data.outcome import Outcome
@@ -10,6 +10,7 @@ from rbridge.lasso.families import deviances, likeliest_classes, means
 
 _MOST_COLUMNS_PER_SAMPLE = 0.5  # beyond it, even random classes can be separated
 _MAX_ITERATIONS = 100
+_JITTER = 1e-10  # of a sample's mean square: centred samples have singular inner products
 _SETTLED = 1e-7  # the largest change of a link; the step that is then taken squares it
 _NO_GAIN = 1e-7  # of the deviance, in a step that still moves a link: the coefficients are running away
 
@@ -48,10 +49,11 @@ def _logistic(x: np.ndarray, outcome: Outcome, ridge: np.ndarray) -> np.ndarray 
         slope = (x.T @ (observed - fitted) - ridge[:, None] * coefficients) @ basis.T
         curvature = _curvature(x, fitted, basis)
         curvature.flat[:: len(curvature) + 1] += np.tile(ridge, len(basis))
-        _, solution, singular = dposv(curvature.T, slope.T.ravel(), overwrite_a=True)
-        if singular:
+        try:
+            root = np.linalg.cholesky(curvature)  # unlike SciPy's, it releases the GIL
+        except np.linalg.LinAlgError:
             return None
-        step = solution.reshape(len(basis), -1).T @ basis
+        step = dpotrs(root.T, slope.T.ravel())[0].reshape(len(basis), -1).T @ basis
         change = x @ step
         reach = np.abs(change).max()
         if reach < _SETTLED:
@@ -72,17 +74,19 @@ def _solve(x: np.ndarray, outcome: Outcome, penalty: float) -> np.ndarray | None
     ridge = np.append(0.0, np.full(x.shape[1], penalty))
     if outcome.classes:
         return _logistic(design, outcome, ridge)
-    stacked = np.vstack([design, np.diag(np.sqrt(ridge))])
-    return np.linalg.lstsq(stacked, np.append(outcome.values, 0 * ridge)[:, None], rcond=None)[0]
+    if penalty:
+        return np.linalg.solve(design.T @ design + np.diag(ridge), design.T @ outcome.values[:, None])
+    return np.linalg.lstsq(design, outcome.values[:, None], rcond=None)[0]
 
 
 def _ridged(x: np.ndarray, outcome: Outcome) -> np.ndarray:
-    """A ridge's solution lies in the span of the samples, which is the smaller space for a wide table."""
-    penalty = 1.0 if outcome.classes else x.shape[1]
-    span = np.linalg.qr(x.T)[0] if x.shape[1] > len(x) else None
-    solution = _solve(x if span is None else x @ span, outcome, penalty)
+    """A ridge sees only the samples' inner products, so for a wide table their square root stands in for it."""
+    (n_samples, n_columns), root = x.shape, None
+    if n_columns > n_samples:
+        root = np.linalg.cholesky(x @ x.T + _JITTER * n_columns * np.eye(n_samples))
+    solution = _solve(x if root is None else root, outcome, 1.0 if outcome.classes else n_columns)
     assert solution is not None
-    return solution if span is None else np.vstack([solution[:1], span @ solution[1:]])
+    return solution if root is None else np.vstack([solution[:1], x.T @ solve_triangular(root.T, solution[1:])])
 
 
 def fit_glm(x: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -93,8 +97,9 @@ def fit_glm(x: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, np.ndarray, bo
     columns together explain half of its variance.
     """
     used = np.flatnonzero(np.ptp(x, axis=0) > 0)
-    centres, scales = x[:, used].mean(axis=0), x[:, used].std(axis=0)
-    standard = (x[:, used] - centres) / scales
+    standard = x.take(used, axis=1)
+    standard -= (centres := standard.mean(axis=0))
+    standard /= (scales := np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(x)))
     solution, kept = None, np.ones(len(used), dtype=bool)
     if len(used) <= _MOST_COLUMNS_PER_SAMPLE * len(x):
         kept = independent_columns(standard) if len(used) > 1 else kept

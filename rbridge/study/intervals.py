@@ -7,7 +7,7 @@ from rbridge.core.threads import map_threads
 from rbridge.study.metrics import HeldOut, measures
 
 _TAIL = 0.025
-_CELLS_AT_ONCE, _FEWEST_AT_ONCE = 100_000, 32
+_CELLS_AT_ONCE, _FEWEST_AT_ONCE = 100_000, 64
 _SHARES = ("auc", "auprc", "error_rate")
 _LIMITS = {"mse": (0, np.inf), "r2": (-np.inf, 1), "r2_error": (-np.inf, 1)} | dict.fromkeys(_SHARES, (0, 1))
 

@@ -133,10 +133,9 @@ def _two_means(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Lloyd's algorithm from two of the points. Identical points give one class."""
     from scipy.cluster.vq import ClusterError, kmeans2
 
+    starts = points[rng.choice(len(points), 2, replace=False)]
     try:
-        return kmeans2(points, points[rng.choice(len(points), 2, replace=False)], 50, minit="matrix", missing="raise")[
-            1
-        ]
+        return kmeans2(points, starts, 50, minit="matrix", missing="raise", check_finite=False)[1]
     except ClusterError:
         return np.zeros(len(points))
 

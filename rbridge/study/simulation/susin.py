@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.integrate import trapezoid
 
 from rbridge.coda.lassos import clr_lasso, coda_lasso
 from rbridge.coda.selbal import selbal
@@ -37,7 +36,7 @@ def selection_auc(selected: pd.DataFrame, true: pd.Index, n_taxa: int) -> float:
     hits = np.r_[0, steps[is_true].sum(axis=0) / len(true), 1]
     false_alarms = np.r_[0, steps[~is_true].sum(axis=0) / (n_taxa - len(true)), 1]
     order = np.lexsort((hits, false_alarms))
-    return float(trapezoid(hits[order], false_alarms[order]))
+    return float(np.diff(false_alarms[order]) @ (hits[order][1:] + hits[order][:-1]) / 2)
 
 
 def _steps(method: str, data: Dataset) -> pd.DataFrame:
