@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.core.errors import InputError
+from rbridge.data.tables import among
 from rbridge.lasso.results import GlmnetCV, GlmnetPath
 from rbridge.validation.candidate import as_number, as_numbers, read_fields
 from rbridge.validation.report import (
@@ -23,6 +24,7 @@ from rbridge.validation.tolerances import TOLERANCES
 
 _TIGHT = 1e-12  # a `thresh` from which coefficients are expected to match
 _LEVEL = 1e-3  # of the explained deviance: how little two paths that stop a few steps apart may differ
+_SHIFTED = "the largest λ is known only as well as thresh allows"
 _PATH_FIELDS = ("lambdas", "intercepts", "coefficients", "thresh")
 
 
@@ -50,6 +52,21 @@ def _judge_length(reference: GlmnetPath, candidate: Any, length: int) -> Finding
     return finding
 
 
+def _grid_factor(reference: GlmnetPath, offered: dict[str, Any]) -> float:
+    """The factor between two grids that a loose `thresh` explains, or 1.
+
+    The largest λ comes from a fit of the unpenalised features, whose error is about the root of `thresh`.
+    """
+    problem, thresh = reference.problem, reference.thresh
+    theirs = np.ravel(as_numbers(offered.get("lambdas", ()), "lambdas"))[: len(reference.lambdas)]
+    if problem.lambdas is not None or problem.penalties().all() or thresh <= _TIGHT or not len(theirs):
+        return 1.0
+    with np.errstate(all="ignore"):
+        factors = theirs / reference.lambdas[: len(theirs)]
+    is_common = np.allclose(factors, factors[-1], rtol=TOLERANCES.lambdas, atol=0)
+    return float(factors[-1]) if is_common and abs(factors[-1] - 1) <= np.sqrt(thresh) else 1.0
+
+
 def _is_feasible(reference: GlmnetPath, intercepts: np.ndarray, coefficients: np.ndarray) -> bool:
     """A candidate that ignores a constraint would otherwise pass for a better optimum."""
     problem = reference.problem
@@ -65,7 +82,7 @@ def _is_feasible(reference: GlmnetPath, intercepts: np.ndarray, coefficients: np
 
 def _coefficient_matrix(reference: GlmnetPath, values: Any, n_lambdas: int) -> np.ndarray:
     rows = reference.coefficients.index
-    if isinstance(values, pd.DataFrame | pd.Series) and values.index.is_unique and rows.isin(values.index).all():
+    if isinstance(values, pd.DataFrame | pd.Series) and values.index.is_unique and among(rows, values.index).all():
         values = values.loc[rows]
     matrix = as_numbers(values, "coefficients")
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
@@ -83,7 +100,9 @@ def compare_paths(reference: GlmnetPath, candidate: Any, names: tuple[str, str])
     findings = [_judge_length(reference, candidate, len(lambdas))]
     if "lambdas" in offered and len(lambdas):
         ours = reference.lambdas[shared]
-        findings.append(judge_largest("lambdas", ours, lambdas[shared], TOLERANCES.lambdas, ours))
+        grid = judge_largest("lambdas", ours, lambdas[shared], TOLERANCES.lambdas, ours)
+        is_shifted = grid.verdict == DISAGREE and _grid_factor(reference, offered) != 1
+        findings.append(grid._replace(verdict=TIE, note=_SHIFTED) if is_shifted else grid)
     if "coefficients" not in offered or not len(lambdas):
         return findings
     coefficients = _coefficient_matrix(reference, offered["coefficients"], len(lambdas))[:, shared]
@@ -114,14 +133,17 @@ def compare_paths(reference: GlmnetPath, candidate: Any, names: tuple[str, str])
     return [*findings, gap]
 
 
-def _judge_choice(reference: GlmnetCV, name: str, chosen: float, noise: np.ndarray) -> Finding:
+def _judge_choice(reference: GlmnetCV, name: str, chosen: float, noise: np.ndarray, factor: float) -> Finding:
     """Another λ is a tie if the two curves differ by more than what separates it from the reference's choice."""
     finding = judge(name, getattr(reference, name), chosen, TOLERANCES.lambdas, getattr(reference, name))
+    chosen /= factor
     ours, theirs, best = (
         np.abs(reference.lambdas - lam).argmin() for lam in (finding.reference, chosen, reference.lambda_min)
     )
     if finding.verdict == AGREE or not np.isclose(reference.lambdas[theirs], chosen, rtol=TOLERANCES.lambdas, atol=0):
         return finding
+    if theirs == ours:
+        return finding._replace(verdict=TIE, note=_SHIFTED)
     behind = np.abs(reference.mean - reference.mean[best])
     if name == "lambda_min":
         margin, slack = behind[theirs], noise[theirs] + noise[best]
@@ -142,13 +164,14 @@ def compare_cross_validations(reference: GlmnetCV, candidate: Any, names: tuple[
     noise = np.zeros(len(reference.mean))
     for name in ("mean", "se"):
         if name in offered:
-            theirs = np.atleast_1d(as_numbers(offered[name], name))[: len(noise)]
-            ours, units = (
-                getattr(reference, name)[: len(theirs)],
-                np.full(len(theirs), np.median(reference.se)),
-            )
-            units = np.maximum(units, reference.se[: len(theirs)])
+            curve = np.ravel(as_numbers(offered[name], name))
+            if len(curve) != len(noise) and not isinstance(candidate, GlmnetCV):  # whose path shows its length
+                findings.append(identical(f"length of cv {name}", len(noise), len(curve)))
+            theirs = curve[: len(noise)]
+            ours = getattr(reference, name)[: len(theirs)]
+            units = np.maximum(np.median(reference.se), reference.se[: len(theirs)])
             findings.append(judge_largest(f"cv {name}", ours, theirs, TOLERANCES.cv_mean_in_standard_errors, units))
             noise[: len(theirs)] += np.abs(theirs - ours)
-    choices = [name for name in ("lambda_min", "lambda_1se") if name in offered]
-    return findings + [_judge_choice(reference, name, as_number(offered[name], name), noise) for name in choices]
+    factor = _grid_factor(reference.path, read_fields(offered["path"], _PATH_FIELDS)) if "path" in offered else 1.0
+    choices = {name: as_number(offered[name], name) for name in ("lambda_min", "lambda_1se") if name in offered}
+    return findings + [_judge_choice(reference, name, chosen, noise, factor) for name, chosen in choices.items()]

@@ -38,19 +38,24 @@ def _objective(sides: tuple[ScreenResult, Any], taxon: Any, which: str, side: in
     return math.nan
 
 
+def _p_tolerances(table: pd.DataFrame) -> np.ndarray:
+    """How far each p-value moves with a statistic that is within its own tolerance."""
+    statistic, df, p_value = (table[name].to_numpy(dtype=np.float64) for name in ("statistic", "df", "p_chi2"))
+    nearby = np.maximum(statistic + np.array([[-1], [1]]) * _STATISTIC_TOLERANCE, 0)
+    return np.fmax.reduce([1e-12 * p_value, *np.abs(chdtrc(df, nearby) - p_value)], initial=0)
+
+
 def _judge_test(ours: Row, theirs: Row) -> list[Finding]:
     findings = []
     if "statistic" in theirs and ours["model"] != "untested":
         findings.append(judge("statistic", ours["statistic"], theirs["statistic"], _STATISTIC_TOLERANCE))
     if "p_chi2" in theirs:
-        nearby = np.maximum(ours["statistic"] + np.array([-1, 1]) * _STATISTIC_TOLERANCE, 0)
-        reach = np.nanmax([1e-12 * ours["p_chi2"], *np.abs(chdtrc(ours["df"], nearby) - ours["p_chi2"]), 0])
-        findings.append(judge("p_chi2", ours["p_chi2"], theirs["p_chi2"], float(reach)))
+        findings.append(judge("p_chi2", ours["p_chi2"], theirs["p_chi2"], ours["p_tolerance"]))
     return findings
 
 
 def _judge_taxon(
-    sides: tuple[ScreenResult, Any], names: tuple[str, str], taxon: Any, ours: Row, theirs: Row
+    sides: tuple[ScreenResult, Any], names: tuple[str, str], effects: list[str], taxon: Any, ours: Row, theirs: Row
 ) -> Finding:
     exact = [identical(name, ours[name], theirs[name]) for name in ("model", "df") if name in theirs]
     if any(finding.verdict == DISAGREE for finding in exact):
@@ -70,9 +75,9 @@ def _judge_taxon(
             logliks = [finding._replace(verdict=BOUNDARY) for finding in logliks]
         else:
             estimates: Estimates = {
-                name: (value, ours[f"{name}_se"], theirs.get(name), theirs.get(f"{name}_se"))
-                for name, value in ours.items()
-                if math.isfinite(ours.get(f"{name}_se", math.nan))
+                name: (ours[name], ours[f"{name}_se"], theirs.get(name), theirs.get(f"{name}_se"))
+                for name in effects
+                if math.isfinite(ours[f"{name}_se"])
             }
             findings += judge_estimates(estimates, lambda: _is_tied(sides, taxon, ours, theirs))
     failed = [finding for finding in findings if finding.verdict != AGREE]
@@ -92,9 +97,21 @@ def _is_tied(sides: tuple[ScreenResult, Any], taxon: Any, ours: Row, theirs: Row
     return bool(np.isin(effects, signed).all()) and is_confirmed(objective, 1, ours["loglik_full"])
 
 
+def _effects(table: pd.DataFrame) -> list[str]:
+    return [column for column in table if f"{column}_se" in table]
+
+
+def _rows(table: pd.DataFrame) -> dict[Any, Row]:
+    """As `to_dict("index")`, which is several times slower."""
+    names, columns = table.columns.tolist(), [column.tolist() for _, column in table.items()]
+    return {
+        taxon: dict(zip(names, row, strict=True)) for taxon, *row in zip(table.index.tolist(), *columns, strict=True)
+    }
+
+
 def _offered_table(reference: ScreenResult, candidate: Any) -> pd.DataFrame:
     table = reference.table
-    effects = [name for column in table if f"{column}_se" in table for name in (column, f"{column}_se")]
+    effects = [name for column in _effects(table) for name in (column, f"{column}_se")]
     known = ("loglik_null", "loglik_full", "statistic", "df", "p_chi2", "q_chi2", *effects, *_LABELS)
     offered = read_fields(getattr(candidate, "table", candidate), known)
     theirs = pd.DataFrame({name: as_labelled(values, table.index, name) for name, values in offered.items()})
@@ -109,9 +126,11 @@ def _offered_table(reference: ScreenResult, candidate: Any) -> pd.DataFrame:
 
 
 def compare_screens(reference: ScreenResult, candidate: Any, names: tuple[str, str]) -> dict[Any, Finding]:
-    ours, theirs = reference.table.to_dict("index"), _offered_table(reference, candidate).to_dict("index")
+    table = reference.table
+    ours, theirs = _rows(table.assign(p_tolerance=_p_tolerances(table))), _rows(_offered_table(reference, candidate))
+    judge_taxon = partial(_judge_taxon, (reference, candidate), names, _effects(table))
     return {
-        taxon: _judge_taxon((reference, candidate), names, taxon, ours[taxon], theirs[taxon])
+        taxon: judge_taxon(taxon, ours[taxon], theirs[taxon])
         if taxon in ours and taxon in theirs
         else Finding("taxon", DISAGREE, note=f"only {names[taxon in theirs]} has it")
         for taxon in ours | theirs

@@ -127,3 +127,21 @@ def test_a_lasso_signature_at_another_lambda():
 def test_numbers_that_cannot_be_compared_are_refused(candidate, cause):
     with pytest.raises(rb.InputError, match=cause):
         rb.compare(rb.glmnet(X, Y), candidate)
+
+
+def test_part_of_a_curve_does_not_pass_for_the_whole():
+    cv = rb.cv_glmnet(X, Y, folds=4)
+    assert rb.compare(cv, {"mean": cv.mean}).ok
+    assert not any(rb.compare(cv, {"mean": part}).ok for part in (cv.mean[:3], []))
+
+
+def test_a_grid_may_shift_only_as_far_as_the_fit_of_unpenalised_features_explains():
+    def verdicts(factor, **options):
+        cv = rb.cv_glmnet(X, Y, folds=4, **options)
+        shifted = {"path": {"lambdas": cv.lambdas * factor}, "lambda_1se": cv.lambda_1se * np.max(factor)}
+        return set(rb.compare(cv, shifted).table.loc[["lambdas", "lambda_1se"], "verdict"])
+
+    free = {"penalty_factor": np.minimum(np.arange(X.shape[1]), 1), "n_lambdas": 5}
+    assert verdicts(1 + 1e-5, **free) == {"tie"}
+    assert verdicts(1 + 1e-5) == verdicts(1 + 1e-5, thresh=1e-14, **free) == verdicts(1.01, **free) == {"disagree"}
+    assert verdicts(1 + 1e-5 * np.arange(5), **free) == {"disagree"}
