@@ -73,7 +73,7 @@ def _models(training: Training, fits: list[Fitted], rng: np.random.Generator) ->
     for model, columns, *_ in fits:
         if model.signature is not None:
             taxa = _first(columns[model.selected], rng.permutation(columns), _SIGNATURE_TAXA)
-            arguments = training.signature_arguments(taxa) | {"n_jobs": 1}
+            arguments: dict[str, Any] = training.signature_arguments(taxa) | {"n_jobs": 1}
             if model.method == "selbal":
                 yield "selbal", partial(selbal, max_taxa=_SIGNATURE_SIZE, **arguments)
             else:

@@ -35,13 +35,13 @@ def intervals(
     They are percentile intervals, widened as Student's t is where the rarest class has few units.
     """
     batches = _resample(held, resamples, seed, n_jobs)
-    by_class = [held.units[held.y == place] for place in range(held.n_classes)] or [held.units]
+    by_class = [held.units[held.y == place] for place in np.unique(held.y)] if held.n_classes else [held.units]
     sizes = [len(np.unique(units)) for units in by_class]
     fewest = max(2, min(sizes))
     tail = ndtr(stdtrit(fewest - 1, _TAIL) * np.sqrt(fewest / (fewest - 1)))
     # Every resample of a perfect score is perfect. The exact binomial bound says what so few units can show.
     provable = _TAIL ** (1 / sum(sizes))
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name, estimate in estimates.items():
         drawn = np.hstack([np.empty((len(estimate), 0)), *(batch[name] for batch in batches)])
         drawn = drawn[:, np.isfinite(drawn).all(axis=0)]

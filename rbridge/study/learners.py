@@ -90,6 +90,9 @@ def _signature(training: Training, method: Method) -> Fitted | None:
     tuned = options.get("n_taxa") is None and options.get("lam") is None
     if len(taxa) < 2 or (tuned and training.inner_folds is None):
         return None
+    if not training.leaves_anything_to_explain():
+        warn(["The covariates determine the outcome of the training samples, so no signature was sought."])
+        return None
     if tuned:
         options["folds"] = training.inner_folds
     elif method.name == "selbal":

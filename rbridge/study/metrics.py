@@ -77,9 +77,11 @@ def _ranking(positive: np.ndarray, scores: np.ndarray, cells: np.ndarray, weight
     return np.array([area, np.einsum("ij,ij->j", case_weights, precision) / cases.total])
 
 
-def _positives(held: HeldOut) -> np.ndarray:
-    """Links × predictions: the positive class of two, or each of several against the rest."""
-    return held.y == np.arange(held.n_classes)[-held.links.shape[2] :, None]
+def _contests(held: HeldOut) -> list[tuple[int, np.ndarray]]:
+    """A link and its positives: for the second of two classes, or for each of several that has held-out samples."""
+    if held.n_classes == 2:
+        return [(0, held.y == 1)]
+    return [(int(place), held.y == place) for place in np.unique(held.y)]
 
 
 def _class_measures(held: HeldOut, weights: np.ndarray) -> dict[str, np.ndarray]:
@@ -89,11 +91,12 @@ def _class_measures(held: HeldOut, weights: np.ndarray) -> dict[str, np.ndarray]
     # With classes of equal size, the held-out class is always the rarer in training, and so always missed.
     errors[(held.links == held.links[0]).all(axis=(1, 2))] = naive
     ranking = [
-        np.mean([_ranking(*pair, cells, weights) for pair in zip(_positives(held), scores.T, strict=True)], axis=0)
+        np.mean([_ranking(positive, scores[:, link], cells, weights) for link, positive in _contests(held)], axis=0)
         for scores, cells in zip(held.scores(), held.cells, strict=True)
     ]
     area, precision = np.swapaxes(ranking, 0, 1)
-    return {"error_rate": errors, "r2_error": 1 - errors / naive, "auc": area, "auprc": precision}
+    r2_error = 1 - errors / np.where(naive > 0, naive, np.nan)
+    return {"error_rate": errors, "r2_error": r2_error, "auc": area, "auprc": precision}
 
 
 def _number_measures(held: HeldOut, weights: np.ndarray) -> dict[str, np.ndarray]:
@@ -127,8 +130,9 @@ def measures(held: HeldOut, draws: np.ndarray) -> dict[str, np.ndarray]:
 
 def pooled_auc(held: HeldOut) -> np.ndarray:
     """Each method's plain AUC of its probabilities, averaged over the repeats and the classes."""
-    classes, areas = tuple(range(held.n_classes)), []
+    classes = tuple(range(held.n_classes))
+    areas: list[np.ndarray] = []
     for part in _repeats(held):
         probabilities = np.array([expected(links, classes) for links in part.links]).T[-part.links.shape[2] :]
-        areas += map(auc, _positives(part), probabilities.round(12))
+        areas += [auc(positive, probabilities[link].round(12)) for link, positive in _contests(part)]
     return np.mean(areas, axis=0)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rbridge.core.errors import InputError
 from rbridge.core.result import warn
+from rbridge.data.formula import independent_columns
 from rbridge.data.transforms import clr
 from rbridge.data.zeros import ZeroReplacement, learn_zeros, usable_taxa
 from rbridge.lasso.problem import Problem
@@ -122,6 +123,11 @@ class Training:
         if not len(candidates):
             return self.design
         return np.hstack([self.design, self.features(method.transform).values.take(candidates, axis=1)])
+
+    def leaves_anything_to_explain(self) -> bool:
+        """Holding out the one exception can leave an outcome that repeats a covariate."""
+        values = self.cohort.outcome.values
+        return bool(independent_columns(np.column_stack([np.ones(len(values)), self.design, values]))[-1])
 
     def signature_arguments(self, taxa: np.ndarray) -> dict[str, Any]:
         """What the signature functions are given, besides their options."""

@@ -147,6 +147,23 @@ def test_several_classes():
     assert study.model("nb+glm").predict(DATA).columns.tolist() == ["absent", "early", "late"]
 
 
+def test_a_class_that_another_cohort_lacks_is_left_out_of_the_mean_auc():
+    other = simulate(60, 16, effect=2, seed=1)
+    other = other.subset(other.metadata["stage"] != "late")
+    study = rb.evaluate(DATA, "stage", methods="glm", external=other, backend="native")
+    rows, row = study.predictions.query("method == 'glm'"), study.metrics.loc["glm"]
+    areas = [reference.roc_auc_score(rows["observed"] == name, rows[f"score_{name}"]) for name in ("absent", "early")]
+    assert row["auc_low"] < row["auc"] == pytest.approx(np.mean(areas))
+
+
+def test_a_fold_whose_covariates_determine_the_outcome_predicts_from_them():
+    data = changed(treated=(DATA.metadata["status"] == "sick") ^ (np.arange(80) == 0))
+    options = {"covariates": "treated", "cv": [(range(10, 80), range(10))], "inner_cv": 3, "backend": "native"}
+    with pytest.warns(rb.RBridgeWarning, match="In 1 of 1 folds: The covariates determine the outcome"):
+        study = rb.evaluate(data, "status", methods=["nb+glm", "clr_lasso"], **options)
+    assert study.metrics["error_rate"][1:].eq(0.1).all()
+
+
 def test_a_continuous_outcome():
     study = rb.evaluate(DATA, "score", methods=["lasso", "zinb+glm", "coda_lasso"], cv=3, inner_cv=3)
     for method, rows in study.predictions.groupby("method"):
