@@ -80,9 +80,9 @@ def workbook(**sheets):
     return buffer.getvalue()
 
 
-def mothur(label="0.03"):
+def mothur(label="0.03", order=("label", "Group", "numOtus", *TAXA)):
     shared = COUNTS.rename_axis("Group").reset_index().assign(label=label, numOtus=3)
-    return shared[["label", "Group", "numOtus", *TAXA]].to_csv(sep="\t", index=False).encode()
+    return shared[list(order)].to_csv(sep="\t", index=False).encode()
 
 
 def saved(content):
@@ -99,6 +99,7 @@ TABLES = {
     "Excel": lambda: workbook(counts=COUNTS.T),
     "zipped CSV": lambda: archive({"counts.csv": COUNTS.to_csv(), "__MACOSX/._counts.csv": ""}),
     "mothur": mothur,
+    "mothur, rearranged": lambda: mothur(order=("Group", *TAXA, "numOtus", "label")),
     "QIIME 2": lambda: artifact("feature-table.biom", hdf5()),
     "turned DataFrame": lambda: COUNTS.T,
     "DataFrame with an ID column": COUNTS.reset_index,
@@ -165,6 +166,13 @@ def test_text_in_a_workbook_is_not_taken_for_a_fraction():
     assert rb.read(saved(workbook(counts=COUNTS / 1000)), decimal=",").counts.iat[0, 0] == 1.2
 
 
+@pytest.mark.parametrize(("heading", "rows"), [("index", None), ("Unnamed: 0", None), ("sample", [9, 2, 4, 7])])
+def test_a_column_of_numeric_ids_is_no_taxon(heading, rows):
+    counts = COUNTS.set_axis([101, 102, 103, 104])
+    table = counts.reset_index(names=heading)
+    assert rb.read(table.set_axis(rows or table.index)).counts.equals(counts)
+
+
 def test_numeric_ids_in_memory_meet_text_ids_in_a_file():
     study = rb.read(COUNTS.set_axis([4, 3, 2, 1]), io.StringIO("id,age\n1,10\n2,20\n3,30\n4,40\n"))
     assert study.metadata["age"].to_dict() == {4: 40, 3: 30, 2: 20, 1: 10}
@@ -229,6 +237,7 @@ def test_huge_declared_shapes_are_refused():
     [
         (["absent.csv"], {}, "absent.csv: No such file"),
         ([42], {}, "not int"),
+        ([COUNTS.where(COUNTS > 0).astype("Sparse[float]")], {}, "'nan' at sample '001'"),
         ([COUNTS, 42], {}, "metadata must be a file or a DataFrame"),
         ([COUNTS], {"samples": "row"}, "Did you mean 'rows'"),
         ([COUNTS], {"decimal": ";"}, "decimal mark"),

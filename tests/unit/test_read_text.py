@@ -92,6 +92,10 @@ def test_valid_utf8_is_never_garbled(word):
     assert read(COUNTS.replace("Dorea", "x" + word)).counts.columns[2] == normalize("NFC", "x" + word)
 
 
+def test_a_no_break_space_in_an_id_is_a_space():
+    assert read(COUNTS.replace("S2", "S\u00a02"), METADATA.replace("S2", "S 2")).counts.index[1] == "S 2"
+
+
 def test_ids_and_odd_taxa_stay_text():
     ids = ["001", "1", "10249.10", "10249.1", "1e5", "NA", "#7"]
     taxa = ["=SUM(A1)", "<b>x</b>", "A-B", "A.B", "007", "g__[Eubacterium]"]
@@ -290,3 +294,13 @@ def test_a_short_header_over_an_empty_last_column_is_not_guessed(tmp_path):
         rb.read(table, metadata)
     metadata.write_text("sample_id\tstatus\tsex\nS1\tPD\tf\t\nS2\tControl\tm\t\n")
     assert rb.read(table, metadata).metadata["status"].tolist() == ["PD", "Control"]
+
+
+@pytest.mark.parametrize("table", [TALL + "Age\t50\t61\t70\n", TALL + "Unnamed: 0\t0\t1\t2\n"])
+def test_a_row_of_ages_and_a_former_index_are_no_taxa(table):
+    with pytest.warns(rb.RBridgeWarning, match="is a column of metadata"):
+        assert_clean(read(table))
+
+
+def test_a_taxon_that_the_metadata_also_measures_stays():
+    assert "Dorea" in read(TALL, METADATA.replace("bmi", "Dorea")).counts

@@ -1,6 +1,7 @@
 """From a table with samples in rows to a Dataset. A sparse table stays sparse until it has been filtered."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,9 +10,10 @@ import pandas as pd
 from rbridge.core.errors import InputError, name_some
 from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset, join_samples, left_out, passing, sum_groups
+from rbridge.data.factors import is_numeric
 from rbridge.data.lineages import group_by_rank, heading_key, ranked_taxonomy
 from rbridge.data.readers import limits
-from rbridge.data.readers.headings import names_ids, names_remarks
+from rbridge.data.readers.headings import FORMER_INDEXES, names_ids, names_remarks
 from rbridge.data.readers.matching import find_ids
 from rbridge.data.readers.sheet import Sheet
 from rbridge.data.readers.sums import one_rank, stacked_parents, without_totals
@@ -22,12 +24,16 @@ Source: TypeAlias = Sheet | pd.DataFrame | None
 _METADATA = "a column of metadata"
 
 
+def _repeats(table: Table, at: int, column: pd.Series) -> bool:
+    if not isinstance(table.values, np.ndarray) or not is_numeric(column):
+        return False
+    return np.allclose(table.values[table.rows.get_indexer(column.index), at], column.to_numpy(float, na_value=np.nan))
+
+
 def _without_metadata_columns(table: Table, metadata: pd.DataFrame | None) -> Table:
     """Where metadata stand among the abundances, only a metadata sheet can show that age is no taxon."""
-    if not table.mixed or table.row_notes is None:
-        return table
-    texts = table.row_notes.columns
-    headings = set() if metadata is None else {str(heading).casefold() for heading in metadata.columns}
+    texts = table.row_notes.columns.tolist() if table.mixed and table.row_notes is not None else []
+    headings = {} if metadata is None else {str(heading).casefold(): heading for heading in metadata.columns.tolist()}
     unknown = [text for text in texts if str(text).casefold() not in headings]
     if unknown := [text for text in unknown if not names_remarks(text) and not names_ids(text)]:
         raise InputError(
@@ -35,10 +41,14 @@ def _without_metadata_columns(table: Table, metadata: pd.DataFrame | None) -> Ta
             "describes the samples in the metadata, which is the second argument; those that are also in the "
             "table are then left out of it."
         )
-    if metadata is None and not len(texts):
-        return table
-    shared = np.array([str(taxon).casefold() in headings for taxon in table.columns.tolist()], dtype=bool)
-    return table.keeping("taxon", ~shared, left_out("taxon", [*texts, *table.columns[shared]], _METADATA))
+    taxa = table.columns.tolist()
+    shared = np.fromiter(map(FORMER_INDEXES.__contains__, taxa), bool, len(taxa))
+    if metadata is not None:
+        for at, key in enumerate(map(str.casefold, map(str, taxa))):
+            if key in headings and (table.mixed or _repeats(table, at, metadata[headings[key]])):
+                shared[at] = True
+    names = [*texts, *compress(taxa, shared.tolist())]
+    return table.keeping("taxon", ~shared, left_out("taxon", names, _METADATA))
 
 
 def _check_not_overlooked(table: Table, unmeasured: list[str]) -> None:
@@ -129,7 +139,7 @@ def assemble(
     limits.check_cells(
         len(table.rows) * len(table.columns), table.name, "Drop rare taxa as it is read, with min_prevalence."
     )
-    values = table.values if isinstance(table.values, np.ndarray) else table.values.toarray()
+    values = table.values if isinstance(table.values, np.ndarray) else table.values.toarray(order="C")
     samples, taxa = table.rows.infer_objects().rename("sample_id"), table.columns.infer_objects().rename(None)
     described = pd.DataFrame(index=samples) if described is None else described
     return Dataset.__new__(Dataset)._fill(

@@ -15,7 +15,7 @@ from rbridge.data.readers.table import Table, sparse_values
 
 def _text(value: Any) -> str:
     if isinstance(value, list | tuple):  # a lineage
-        return ";".join(map(_text, value))
+        return ";".join([part if type(part) is str else _text(part) for part in value])
     return "" if value is None else value.decode() if isinstance(value, bytes) else str(value)
 
 

@@ -23,7 +23,7 @@ from rbridge.data.readers.delimited import SEPARATORS, as_utf8, read_delimited, 
 from rbridge.data.readers.headings import has_meaning, where
 from rbridge.data.readers.layout import sheet_table
 from rbridge.data.readers.sheet import cleaned, default_mark
-from rbridge.data.readers.table import Table
+from rbridge.data.readers.table import Table, fits_int32
 
 _CHUNK, _CHUNKS_AT_ONCE = 2**19, 8  # bytes, and how many are spread over the cores
 _LEAST_CELLS = 2000  # below this, calling pandas costs more than it saves
@@ -117,9 +117,7 @@ def _chunks(stream: BytesIO, block: _Block) -> Iterator[tuple[list[bytes], list[
 
 def _stored(values: np.ndarray, rows: slice, start: int, part: np.ndarray) -> np.ndarray:
     """Put `part` into `values`, which stay small integers for as long as they can."""
-    if values.dtype.kind == "i" and not (
-        part.max(initial=0) < 2**31 and (part.dtype.kind == "i" or np.array_equal(part, np.floor(part)))
-    ):
+    if values.dtype.kind == "i" and not fits_int32(part):
         values, narrow = np.zeros(values.shape), values
         values[: rows.start] = narrow[: rows.start]
     values[rows, start : start + part.shape[1]] = part
@@ -149,7 +147,6 @@ def _read_around_block(data: bytes, name: str, decimal: str | None) -> Table:
     _require(len(names) == block.width and all(names) and sheet.codes.shape == (n_rows, block.before + block.after))
     _require(not has_point or "," not in sheet.marks_shown(sheet.used()))
     table = sheet_table(sheet, "." if has_point else decimal)
-    _require(table.values.min() >= 0)
     columns = table.columns.tolist()
     split = columns.index(sheet.header[block.before - 1]) + 1
     first, rows = block.before - split, slice(n_rows)

@@ -7,14 +7,17 @@ import numpy as np
 
 from rbridge.data.lineages import LINEAGE_HEADINGS, RANKS, heading_key
 
+FORMER_INDEXES = frozenset(("Unnamed: 0", "...1", "index", "level_0"))  # as pandas and readr head them
+
 _KINDS = re.compile(
     r"""(?P<sample> samples?(ids?|names?)? )
     | (?P<taxon> (z?otu|asv|feature|taxon|taxa|clade)s?(ids?|names?|num|number)? | representativesequence )
     | (?P<id> id )
     | (?P<source> (patient|subject|participant|run|specimen)(id)? | name )
+    | (?P<mothur> label | group | numotus )
     | (?P<remark> remarks? | notes? | comments? )
     | (?P<total> (grand|sub|row|col|column)?(total|sum)s?(reads|counts?|abundance)? | mean | average
-        | (read|sequencing)?depth | lib(rary)?size | numotus | summe | gesamt(summe|ergebnis)? | somme | totale | suma )
+        | (read|sequencing)?depth | lib(rary)?size | summe | gesamt(summe|ergebnis)? | somme | totale | suma )
     | (?P<note> (ncbi|clade)?tax(onomy)?id | additionalspecies | confidence | seq(uence)? | superkingdom
         | {} )
     """.format("|".join([*LINEAGE_HEADINGS, *RANKS]).lower()),
@@ -57,6 +60,10 @@ def may_head_ids(heading: object) -> bool:
 
 def describes_taxa(heading: object) -> bool:
     return _kind(heading) in ("taxon", "note")
+
+
+def is_mothurs(heading: object) -> bool:
+    return _kind(heading) == "mothur"
 
 
 def names_remarks(heading: object) -> bool:

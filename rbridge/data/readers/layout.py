@@ -10,18 +10,22 @@ import pandas as pd
 
 from rbridge.core.errors import InputError, name_some
 from rbridge.data.lineages import heading_key, rank_called
-from rbridge.data.readers.headings import describes_taxa, names_ids, names_total, where
+from rbridge.data.readers.headings import describes_taxa, is_mothurs, names_ids, names_total, where
 from rbridge.data.readers.sheet import Sheet
 from rbridge.data.readers.table import Table
 
 _VOTERS = 100  # rows, evenly spread, that decide whether a column is text
-_MOTHUR = ["label", "group", "numotus"]
 _ROW_NUMBER = re.compile(r"0|[1-9]\d*")
 
 
 def is_row_numbers(heading: Any, column: Callable[[], list[str]]) -> bool:
     """R and pandas write these before the first column unless told not to."""
     return str(heading) in ("", "Unnamed: 0", "...1") and all(map(_ROW_NUMBER.fullmatch, column()))
+
+
+def may_number_rows(index: pd.Index) -> bool:
+    """What is left of a DataFrame's row numbers after sorting or filtering."""
+    return index.name is None and index.dtype.kind == "i"
 
 
 def is_unique(column: Sequence[str]) -> bool:
@@ -58,11 +62,14 @@ def split_columns(
     return at, ~notes
 
 
-def _from_mothur(sheet: Sheet) -> np.ndarray:
-    labels = dict.fromkeys(sheet.column(0))
-    if len(labels) > 1:
+def _mothur_ids(sheet: Sheet, own: np.ndarray) -> int | None:
+    """Where the samples' IDs are, if the sheet has the three columns that are mothur's `own`."""
+    places = {heading_key(sheet.header[at]): at for at in np.flatnonzero(own).tolist()}
+    if len(places) < 3:
+        return None
+    if len(labels := dict.fromkeys(sheet.column(places["label"]))) > 1:
         raise InputError(f"{sheet.name} holds tables for several labels ({name_some(labels)}). Keep the rows of one.")
-    return np.arange(len(sheet.header)) >= len(_MOTHUR)
+    return places["group"]
 
 
 def _labels(sheet: Sheet, at: int, described: list[int]) -> list[str]:
@@ -84,24 +91,24 @@ def _labels(sheet: Sheet, at: int, described: list[int]) -> list[str]:
 def sheet_table(sheet: Sheet, decimal: str | None) -> Table:
     """The sheet as a table of abundances."""
     header, codes = sheet.header, sheet.codes
-    is_mothur = list(map(heading_key, header[:3])) == _MOTHUR
-    if is_mothur:
-        at, numeric = 1, _from_mothur(sheet)
+    votes = sheet.is_word.astype(np.int8) - sheet.is_number
+    is_text = votes[codes[:: 1 + len(codes) // _VOTERS]].sum(axis=0) > 0
+    own = where(is_mothurs, header)
+    if (at := _mothur_ids(sheet, own)) is not None:
+        numeric, corner, others = ~is_text & ~own, "sample_id", is_text & ~own
     else:
-        votes = sheet.is_word.astype(np.int8) - sheet.is_number
-        is_text = votes[codes[:: 1 + len(codes) // _VOTERS]].sum(axis=0) > 0
         at, numeric = split_columns(header, is_text, sheet.column, sheet.name)
+        corner, others = header[at], ~numeric
     if not numeric.any():
         raise InputError(
-            f"{sheet.name} has no column of numbers; its header reads {name_some(header)}. Abundances come "
-            "first, and the metadata second."
+            f"{sheet.name} has no column of numbers: under {name_some(header)} stand cells such as "
+            f"{name_some(sheet.texts[codes[0, :5]])}. Abundances, without units, come first, and the metadata second."
         )
     columns = list(compress(header, numeric.tolist()))
     if "" in columns:
         position = np.flatnonzero(numeric)[columns.index("")] + 1
         raise InputError(f"Column {position} of {sheet.name} has no heading. Give it one, or delete it.")
-    described = [i for i in np.flatnonzero(~numeric).tolist() if header[i] and (i != at or rank_called(header[i]))]
-    described = [] if is_mothur else described
+    described = [i for i in np.flatnonzero(others).tolist() if header[i] and (i != at or rank_called(header[i]))]
     rows = _labels(sheet, at, described)
     measured = numeric & ~where(names_total, header)  # totals may be blank or formulas
     cells = sheet.part(~where(names_total, rows), np.flatnonzero(measured))
@@ -114,7 +121,7 @@ def sheet_table(sheet: Sheet, decimal: str | None) -> Table:
         )
     has_totals = cells.codes.shape != (len(rows), len(columns))
     values = cells.values(used, decimal)[codes.compress(numeric, axis=1) if has_totals else cells.codes]
-    index, corner = pd.Index(rows, dtype=object), "sample_id" if is_mothur else header[at]
+    index = pd.Index(rows, dtype=object)
     texts = np.array([sheet.texts_or_gaps(i) for i in described], dtype=object).reshape(-1, len(rows)).T
     notes = pd.DataFrame(texts, index, pd.Index([header[i] for i in described], dtype=object), dtype=object)
     return Table(sheet.name, values, index, pd.Index(columns, dtype=object), notes, corner=corner, mixed=True)

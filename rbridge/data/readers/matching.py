@@ -13,7 +13,7 @@ import pandas as pd
 from rbridge.core.errors import InputError, name_some
 from rbridge.data.readers.columns import typed_columns
 from rbridge.data.readers.headings import describes_taxa, names_ids, names_samples, names_taxa, names_total, where
-from rbridge.data.readers.layout import is_row_numbers, is_unique
+from rbridge.data.readers.layout import is_row_numbers, is_unique, may_number_rows
 from rbridge.data.readers.sheet import Sheet
 from rbridge.data.readers.table import Table
 from rbridge.data.tables import check_unique, is_positional
@@ -89,7 +89,7 @@ def _likely_ids(source: Sheet | pd.DataFrame, by_number: bool) -> list[list[int 
     named: list[int | None] = [at for at, heading in enumerate(_header(source)) if names_ids(heading)]
     if isinstance(source, Sheet):
         return [named, [] if is_row_numbers(source.header[0], lambda: source.column(0)) else [0]]
-    if source.index.name is None and source.index.dtype.kind == "i":  # perhaps only row numbers
+    if may_number_rows(source.index):
         return [named, [None] if by_number else []]
     return [[None], named]
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from rbridge.core.errors import InputError
 from rbridge.data.readers.biom import biom_table
-from rbridge.data.readers.headings import describes_taxa, names_ids, names_samples, where
-from rbridge.data.readers.layout import split_columns
+from rbridge.data.readers.headings import FORMER_INDEXES, describes_taxa, names_ids, names_samples, where
+from rbridge.data.readers.layout import may_number_rows, split_columns
 from rbridge.data.readers.table import Table, sparse_values
 from rbridge.data.tables import as_table, finite_values, is_positional
 
@@ -37,16 +37,17 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
         raise InputError(f"{name} has a MultiIndex. Give each sample and taxon one label.")
     is_text = _text_columns(frame)
     header = frame.columns.tolist()
-    numeric = ~is_text & ~where(describes_taxa, header)
-    if is_positional(frame.index) and (is_text.any() or where(names_ids, header).any()):
+    named = where(names_ids, header)
+    numeric = ~(is_text | named | where(describes_taxa, header))
+    could_hold_ids = named.any() or is_text.any() or header[0] in FORMER_INDEXES
+    if could_hold_ids and (
+        is_positional(frame.index) or (may_number_rows(frame.index) and where(names_samples, header).any())
+    ):
         at, numeric = split_columns(header, is_text, lambda at: list(map(str, frame.iloc[:, at].tolist())), name)
         others = np.arange(frame.shape[1]) != at
         frame, numeric = frame.set_axis(pd.Index(frame.iloc[:, at])).loc[:, others], numeric[others]
     numbers = frame if numeric.all() else frame.loc[:, numeric]
-    if (
-        all(isinstance(dtype, pd.SparseDtype) and not dtype.fill_value > 0 for dtype in numbers.dtypes)
-        and numeric.any()
-    ):
+    if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in numbers.dtypes) and numeric.any():
         values = sparse_values(numbers.sparse.to_coo(), name)
     else:
         values = finite_values(as_table(numbers, name), name)

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import count
 from typing import Any
 
@@ -100,13 +99,15 @@ class Sheet:
 
 
 def cleaned(texts: Iterable[str]) -> list[str]:
-    return list(map(partial(unicodedata.normalize, "NFC"), map(str.strip, texts)))
+    return [unicodedata.normalize("NFC", text.strip().replace("\u00a0", " ")) for text in texts]
 
 
 def encode(rows: Iterable[tuple[int, Sequence[str]]], name: str) -> tuple[np.ndarray, ...]:
     """The distinct texts; then the codes, line and number of cells of each row that holds anything."""
     raw: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
-    flat, lines, lengths, width = bytearray(), [], [], 0
+    flat, width = bytearray(), 0
+    lines: list[int] = []
+    lengths: list[int] = []
     batch: list[str] = []
 
     def store() -> None:

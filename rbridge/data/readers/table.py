@@ -9,6 +9,12 @@ import pandas as pd
 from rbridge.data.readers import limits
 
 
+def fits_int32(values: np.ndarray) -> bool:
+    """Read counts are held so until they become a Dataset, in half the memory."""
+    small = values.min(initial=0) >= 0 and values.max(initial=0) < 2**31
+    return bool(small and (values.dtype.kind != "f" or np.array_equal(values, np.floor(values))))
+
+
 def sparse_values(matrix: Any, name: str) -> Any:
     """Any SciPy sparse matrix as the one kind that a Table holds."""
     from scipy.sparse import csr_array
@@ -16,7 +22,9 @@ def sparse_values(matrix: Any, name: str) -> Any:
     limits.check_labels(max(matrix.shape), name)
     if hasattr(matrix, "check_format"):  # SciPy's compiled code trusts the indices
         matrix.copy().check_format()
-    return csr_array(matrix.astype(np.float64, copy=False))
+    values = csr_array(matrix.astype(np.float64, copy=False), copy=True)
+    values.sum_duplicates()
+    return values.astype(np.int32) if fits_int32(values.data) else values
 
 
 @dataclass(frozen=True, eq=False)
