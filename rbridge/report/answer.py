@@ -8,7 +8,6 @@ import pandas as pd
 from rbridge.coda.signature import compare_signatures
 from rbridge.report.effects import PRESENCE, effects, strongest
 from rbridge.report.findings import Findings
-from rbridge.report.labels import class_name
 from rbridge.report.standings import MEASURES, baselines, covariates_of, method_name, methods_of
 from rbridge.screening.result import ScreenResult
 from rbridge.study.result import Study
@@ -112,7 +111,7 @@ def _selection(findings: Findings) -> tuple[str, list[str]]:
 
 
 def _towards(findings: Findings, level: Any, is_positive: bool, words: tuple[str, str] = ("lower", "higher")) -> str:
-    names = {str(label): class_name(findings.outcome, label) for label in findings.classes}
+    names = findings.class_names
     where = f"in {names[str(level)]}" if names else f"with higher {findings.outcome}"
     return f"{words[int(is_positive)]} {where}"
 
@@ -133,13 +132,12 @@ def _key_taxa(findings: Findings) -> pd.DataFrame:
     directions: dict[Any, str] = {}
     evidence = {}
     if hits is not None:
-        leading = strongest(effects(hits))
-        for taxon in hits.discoveries(findings.q).index:
-            directions[taxon] = ""
-            if taxon in leading.index:
-                level, part, estimate = leading.loc[taxon, ["level", "part", "estimate"]]
+        leading = strongest(effects(hits))[["level", "part", "estimate"]]
+        directions = dict.fromkeys(hits.discoveries(findings.q).index, "")
+        against = f" than in {hits.classes[0]}" if len(hits.classes) > 2 else ""
+        for taxon, level, part, estimate in leading.itertuples(name=None):
+            if taxon in directions:
                 words = ("less often present", "more often present") if part == PRESENCE else ("lower", "higher")
-                against = f" than in {hits.classes[0]}" if len(hits.classes) > 2 else ""
                 directions[taxon] = _towards(findings, level, estimate > 0, words) + against
         evidence["q_value"] = hits.table["q_value"]
     if study is not None:

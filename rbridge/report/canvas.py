@@ -14,7 +14,8 @@ from rbridge.core.errors import InputError
 from rbridge.report.labels import shortened, taxon_labels
 
 # Okabe and Ito's colours, which every kind of colour vision tells apart.
-BLUE, RED, GREEN, PINK, ORANGE, SKY = COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+BLUE, RED, GREEN = COLOURS[:3]
 INK, GREY, FAINT = "#222222", "#767676", "#DDDDDD"
 SMALL = 9  # points
 WIDE, SQUARE = (7.0, 4.2), (4.8, 4.6)  # inches

@@ -44,11 +44,15 @@ def for_files() -> Iterator[None]:
 
 
 def rendered(plot: Plot, kind: str) -> bytes:
-    content = BytesIO()
+    content, figure = BytesIO(), plot.ax.get_figure(root=True)
+    assert figure
     with warnings.catch_warnings():
         if kind == "svg":
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        plot.ax.get_figure(root=True).savefig(content, format=kind, dpi=_DOTS_PER_INCH, metadata=_UNDATED[kind])  # type: ignore[union-attr]
+        if layout := figure.get_layout_engine():  # left to savefig, it would draw the figure twice
+            layout.execute(figure)
+            figure.set_layout_engine(None)
+        figure.savefig(content, format=kind, dpi=_DOTS_PER_INCH, metadata=_UNDATED[kind])
     return content.getvalue()
 
 

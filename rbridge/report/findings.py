@@ -12,7 +12,7 @@ from rbridge.core.errors import InputError, check_number, name_some
 from rbridge.core.result import Result
 from rbridge.data.dataset import Dataset
 from rbridge.report.canvas import check_kind
-from rbridge.report.labels import taxon_labels
+from rbridge.report.labels import class_name, taxon_labels
 from rbridge.screening.result import ScreenResult
 from rbridge.study.result import Study
 from rbridge.validation.report import Comparison
@@ -40,7 +40,8 @@ def _check_one_study(data: Dataset, analyses: list[Analysis]) -> None:
     if len(questions := {_question(result) for result in analyses}) > 1:
         listed = name_some(f"{name} {list(classes)}" for name, classes in questions)
         raise InputError(f"The results must share their outcome and the order of its classes, but have {listed}.")
-    if absent := [taxon for result in analyses for taxon in _taxa(result) if taxon not in data.counts.columns]:
+    known = set(data.counts.columns.tolist())
+    if absent := [taxon for result in analyses for taxon in _taxa(result) if taxon not in known]:
         raise InputError(f"The results are not of this Dataset, which lacks {name_some(dict.fromkeys(absent))}.")
 
 
@@ -88,6 +89,10 @@ class Findings:
     @property
     def classes(self) -> tuple[Any, ...]:
         return _question(self.analyses[0])[1]
+
+    @cached_property
+    def class_names(self) -> dict[str, str]:
+        return {str(label): class_name(self.outcome, label) for label in self.classes}
 
     @property
     def has_discoveries(self) -> bool:

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -20,7 +21,8 @@ _VAGUE = re.compile(r"uncultured|metagenome|incertae|unknown|(?-i:^[a-z][^/]*/)"
 
 
 def one_line(text: Any) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in str(text))
+    text = str(text)
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def shortened(text: Any, width: int = _WIDTH) -> str:
@@ -74,9 +76,10 @@ def taxon_labels(taxa: Iterable[Any], taxonomy: pd.DataFrame | None = None) -> d
         raise InputError(f"taxonomy must be a DataFrame such as data.taxonomy, not {type(taxonomy).__name__}.")
     index = pd.Index(list(dict.fromkeys(taxa)), dtype=object, tupleize_cols=False)
     ranked = None if taxonomy is None or index.empty else ranked_taxonomy(taxonomy, index)
-    rows = [] if ranked is None else ranked.filter(RANKS).to_dict("records")
-    known = [_lowest_name(row) for row in rows] or [""] * len(index)
-    labels = {taxon: _label(str(taxon), name) for taxon, name in zip(index, known, strict=True)}
+    ranks = [] if ranked is None else [rank for rank in RANKS if rank in ranked]
+    lineages = [()] * len(index) if ranked is None else map(tuple, ranked[ranks].to_numpy(dtype=object).tolist())
+    lowest = cache(lambda lineage: _lowest_name(dict(zip(ranks, lineage, strict=True))))
+    labels = {taxon: _label(str(taxon), lowest(lineage)) for taxon, lineage in zip(index, lineages, strict=True)}
     uses = Counter(labels.values())
     labels = {taxon: label if uses[label] == 1 else _with_family(str(taxon), label) for taxon, label in labels.items()}
     uses = Counter(labels.values())

@@ -73,14 +73,13 @@ def coefficient_path(
     table = table[table.any(axis=1)]
     if table.empty:
         return canvas.blank(ax, "No feature enters this path.")
-    ax, lambdas, labels = (
-        canvas.axes(ax, (8, 4.2)),
-        table.columns.to_numpy(),
-        canvas.drawn_labels(table.index, taxonomy),
-    )
+    ax, lambdas = canvas.axes(ax, (8, 4.2)), table.columns.to_numpy()
+    labels = canvas.drawn_labels(table.index, taxonomy)
     table = table.iloc[np.argsort((table.to_numpy() != 0).argmax(axis=1), kind="stable")]
     marker = "o" if len(lambdas) == 1 else ""
-    ax.plot(lambdas, table.iloc[named:].to_numpy().T, color=FAINT, linewidth=0.8, marker=marker)
+    if len(others := np.pad(table.iloc[named:], ((0, 0), (0, 1)), constant_values=np.nan)):  # one line, with gaps
+        across = np.tile(np.append(lambdas, np.nan), len(others))
+        ax.plot(across, others.ravel(), color=FAINT, linewidth=0.8, marker=marker)
     for (feature, values), style in zip(table.head(named).iterrows(), canvas.line_styles(), strict=False):
         ax.plot(lambdas, values.to_numpy(), **style, marker=marker, label=labels[feature])
     _mark_choices(ax, result)

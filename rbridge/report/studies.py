@@ -123,6 +123,12 @@ def _rankings(study: Study, methods: Any, measure: str) -> Iterator[tuple[pd.Ser
         yield rows["observed"] == study.classes[1], rows["score"], style | {"label": label}
 
 
+def _positives_above(positive: np.ndarray, scores: np.ndarray) -> list[np.ndarray]:
+    """The true and the false positives at each cut-off, from the highest. scikit-learn takes a second to import."""
+    places = np.unique(-scores, return_inverse=True)[1]
+    return [np.bincount(places, marks).cumsum() for marks in (positive, ~positive)]
+
+
 def _curves(study: Study, methods: Any, measure: str, trace: Callable[..., Any], ax: Axes | None) -> Axes:
     canvas.check_kind(study, Study)
     if not study.classes:
@@ -131,7 +137,7 @@ def _curves(study: Study, methods: Any, measure: str, trace: Callable[..., Any],
     ax = canvas.axes(ax, canvas.SQUARE)
     for positive, scores, style in rankings:
         if 0 < positive.mean() < 1:
-            trace(ax, positive.to_numpy(dtype=bool), scores.to_numpy(), style | {"linewidth": 1.4})
+            trace(ax, *_positives_above(positive.to_numpy(dtype=bool), scores.to_numpy()), style | {"linewidth": 1.4})
     if len(study.classes) > 2:
         ax.set_title(method_name(methods_of(study, methods)[0]), fontsize=SMALL)
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
@@ -140,10 +146,9 @@ def _curves(study: Study, methods: Any, measure: str, trace: Callable[..., Any],
 
 def roc(study: Study, *, methods: Any = None, ax: Axes | None = None) -> Axes:
     """ROC curves, with each AUC in the legend. Of three or more classes, the first method's curve for each."""
-    from sklearn.metrics import roc_curve
 
-    def trace(ax: Axes, positive: np.ndarray, scores: np.ndarray, style: dict[str, Any]) -> None:
-        ax.plot(*roc_curve(positive, scores)[:2], **style)
+    def trace(ax: Axes, true: np.ndarray, false: np.ndarray, style: dict[str, Any]) -> None:
+        ax.plot(np.append(0, false / false[-1]), np.append(0, true / true[-1]), **style)
 
     ax = _curves(study, methods, "auc", trace, ax)
     ax.plot([0, 1], [0, 1], **_BASELINE_STYLES[0], linewidth=1, label="chance")
@@ -154,11 +159,10 @@ def roc(study: Study, *, methods: Any = None, ax: Axes | None = None) -> Axes:
 
 def precision_recall(study: Study, *, methods: Any = None, ax: Axes | None = None) -> Axes:
     """Precision against recall, with each area in the legend. The curves are those of `roc`."""
-    from sklearn.metrics import precision_recall_curve
 
-    def trace(ax: Axes, positive: np.ndarray, scores: np.ndarray, style: dict[str, Any]) -> None:
-        precision, recall, _ = precision_recall_curve(positive, scores)
-        ax.plot(recall, np.append(precision[:-1], precision[-2]), drawstyle="steps-post", **style)
+    def trace(ax: Axes, true: np.ndarray, false: np.ndarray, style: dict[str, Any]) -> None:
+        precision = true / (true + false)
+        ax.plot(np.append(0, true / true[-1]), np.append(precision[0], precision), drawstyle="steps-pre", **style)
 
     ax = _curves(study, methods, "auprc", trace, ax)
     if len(study.classes) == 2:

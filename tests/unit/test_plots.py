@@ -115,7 +115,7 @@ def test_the_curves_enclose_the_reported_areas():
     x, y = plots.roc(study, methods="lasso", ax=new_axes()).lines[0].get_data()
     assert (np.diff(x) * (y[1:] + y[:-1]) / 2).sum() == pytest.approx(study.metrics.at["lasso", "auc"], abs=1e-3)
     x, y = plots.precision_recall(study, ax=new_axes()).lines[0].get_data()
-    assert -(np.diff(x) * y[:-1]).sum() == pytest.approx(study.metrics.at["lasso", "auprc"])
+    assert (np.diff(x) * y[1:]).sum() == pytest.approx(study.metrics.at["lasso", "auprc"])
 
 
 def test_an_empty_signature_plots():
