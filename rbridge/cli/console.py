@@ -6,7 +6,9 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from rbridge.core.errors import InputError
 
 _FLAGS = {"n_jobs": "jobs"}
 _KEYWORDS = "samples|decimal|taxonomy|rank|backend|groups|zeros|permutations|covariates|checkpoint|seed|repeats|cv"
@@ -59,6 +61,15 @@ def _say_logged(entry: logging.LogRecord) -> bool:
     return False
 
 
+def _flush_output() -> None:
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again as it exits
+        raise InputError(f"Standard output cannot be written: {error.strerror}.") from None
+
+
 @contextmanager
 def speaking() -> Iterator[None]:
     """Within this block the library's warnings and notices are plain lines, and any name can be printed."""
@@ -73,3 +84,4 @@ def speaking() -> Iterator[None]:
     finally:
         logger.removeFilter(_say_logged)
         warnings_given.clear()
+        _flush_output()

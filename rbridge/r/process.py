@@ -85,7 +85,7 @@ class Worker:
             threading.Thread(target=self._converse, args=(message, replies), daemon=True).start()
             while True:
                 with suppress(Empty):
-                    reply = replies.get(timeout=_POLL_SECONDS)
+                    reply = replies.get(timeout=min(_POLL_SECONDS, timeout or _POLL_SECONDS))
                     break
                 stop_if_abandoned()
                 if timeout and time.monotonic() - started > timeout:
