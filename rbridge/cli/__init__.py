@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 import typer
@@ -50,10 +51,16 @@ def _options(
     pass
 
 
-def main() -> None:
+def _tune_process() -> None:
     # The imports make many lasting objects, which the collector would scan again and again, and at exit.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
+    # Arrow's own allocator, under pandas' text, reserves 1 GB, which counts against a job's `ulimit`.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+
+def main() -> None:
+    _tune_process()
     try:
         with speaking():
             app(prog_name="rbridge")

@@ -14,9 +14,7 @@ from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.screening.problem import outcome_column, parse_covariates, usable_samples
 from rbridge.study.cohort import Cohort, label_column, read_cohort
 from rbridge.study.splits import inner_folds
-from rbridge.study.subjects import names_subjects
-
-_FEWEST_SUBJECTS = 5
+from rbridge.study.subjects import names_subjects, subject_column
 
 
 class Analysis:
@@ -38,7 +36,7 @@ class Analysis:
         needed += [label_column(self.data, self.groups, "--groups")] if self.groups else []
         for reason, rows in usable_samples(self.data, needed)[1].groupby("reason", sort=False):
             self._leave_out(pd.Index(rows["name"]), reason)
-        if ratios and (empty := ~self.data.counts.any(axis=1)).any():
+        if ratios and self.data.counts.shape[1] > 1 and (empty := ~self.data.counts.any(axis=1)).any():
             self._leave_out(self.data.counts.index[empty], "no reads in the taxa that pass the filter")
         self.outcome = self._settle_outcome()
         if files.rank:
@@ -56,7 +54,7 @@ class Analysis:
         )
         if outcome.classes:
             ordered = pd.Categorical.from_codes(outcome.values.astype(int), outcome.classes)
-            metadata.isetitem(metadata.columns.get_loc(question.outcome), ordered)
+            self._replace_column(question.outcome, ordered)
         return outcome
 
     def _leave_out(self, samples: pd.Index, reason: str) -> None:
@@ -73,21 +71,31 @@ class Analysis:
         metadata = self.data.metadata.drop(columns=[self.question.outcome, *self.formula.variables])
         if self.groups is not None or any(names_subjects(term.group_name) for term in self.formula.random):
             return
-        columns = [column for name, column in metadata.items() if names_subjects(str(name))]
-        repeating = sorted((each for each in columns if 1 < each.nunique() < each.count()), key=pd.Series.nunique)
-        usable = [each for each in repeating if each.nunique() >= _FEWEST_SUBJECTS and not each.hasnans]
         if adopt and self.cohort.units() is not None:
             return
-        if adopt and usable:
-            self.groups = usable[0].name
-            del self.cohort
-            self.remark(f"Samples of one {self.groups} were kept in the same fold.")
-            say("      --groups names another column, and --groups none treats samples as independent.")
-        elif repeating:
+        if adopt and (subjects := subject_column(metadata)) is not None:
+            self._adopt(subjects)
+            return
+        named = (column for name, column in metadata.items() if names_subjects(str(name)))
+        if name := next((column.name for column in named if 1 < column.nunique() < column.count()), None):
             say_warning(
-                f"Some samples share their {repeating[0].name}, but are treated as independent, which overstates the "
-                f"evidence. Add --groups {repeating[0].name}, or --groups none if they are independent."
+                f"Some samples share their {name}, but are treated as independent, which overstates the "
+                f"evidence. Add --groups {name}, or --groups none if they are independent."
             )
+
+    def _adopt(self, subjects: pd.Series) -> None:
+        """As in `evaluate`, a gap is a subject of its own."""
+        if subjects.hasnans:
+            filled = [str(label) if pd.notna(label) else f"sample {sample}" for sample, label in subjects.items()]
+            self._replace_column(subjects.name, filled)
+        self.groups = subjects.name
+        del self.cohort
+        self.remark(f"Samples of one {self.groups} were kept in the same fold.")
+        say("      --groups names another column, and --groups none treats samples as independent.")
+
+    def _replace_column(self, name: str, values: Any) -> None:
+        metadata = self.data.metadata
+        metadata.isetitem(metadata.columns.get_loc(name), values)
 
     def announce(self) -> None:
         classes = self.outcome.classes
@@ -119,5 +127,5 @@ class Analysis:
     def screen(self, screening: Screening, running: dict[str, Any]) -> Any:
         options = self.screen_options()
         options |= {"model": screening.model, "permutations": screening.permutations}
-        say(f"Screening {self.data.counts.shape[1]:,} taxa")
+        say("Screening the taxa")
         return rb.screen(self.data, self.question.outcome, **options, **running)

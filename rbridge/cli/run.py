@@ -126,7 +126,8 @@ def run(
     from rbridge.study.methods import SIGNATURES
     from rbridge.study.splits import inner_folds
 
-    publisher, analysis = Publisher(output, record), Analysis(files, question, ratios=True)
+    publisher, methods = Publisher(output, record), options.names_in(method or [])
+    analysis = Analysis(files, question, ratios=not methods or any(name in SIGNATURES for name in methods))
     analysis.look_for_subjects(adopt=True)
     if (other_study := external.read(files, question.min_depth)) is None:
         held_out = {"cv": analysis.read_folds(cv, _FOLDS, engine.seed), "repeats": repeats}
@@ -139,7 +140,7 @@ def run(
         choose_backend(engine.backend, r_batch.SCRIPT, default="native")
     else:
         analysis.remark("The per-taxon screen was skipped: it models read counts, and the table holds fractions.")
-    methods = options.names_in(method) if method else _default_methods(analysis, screening.model, SIGNATURES)
+    methods = methods or _default_methods(analysis, screening.model, SIGNATURES)
     selectors = [name for name in methods if name in SIGNATURES]
     with options.on_cluster(scheduler):
         say(f"Evaluating {', '.join(methods)}")
@@ -160,7 +161,8 @@ def run(
             **held_out,
             **engine.keywords(),
         )
-        results, fitting = [study], engine.keywords() | {"backend": study.backend}
+        results: list[Any] = [study]
+        fitting = engine.keywords() | {"backend": study.backend}
         if analysis.data.has_counts:
             results.append(hits := analysis.screen(screening, fitting))
             results += [] if study.agreement is None else _redo_in_r(analysis, hits, engine.jobs)

@@ -1,7 +1,6 @@
 import hashlib
 import io
 import json
-import resource
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ import rbridge as rb
 from rbridge.cli import main
 from rbridge.cli.console import in_flags
 from tests.cohorts import simulate
+from tests.limits import full_disk
 from tests.reported import SICK, awkward_study
 from tests.support import write_study
 
@@ -92,6 +92,32 @@ def test_proportions_and_three_classes_skip_what_cannot_run(command, tmp_path):
     assert table(tmp_path / "out" / "metrics.tsv").index.tolist() == ["frequencies", "covariates", "lasso"]
 
 
+def test_one_taxon_skips_the_signatures_and_keeps_its_zeros(command, tmp_path):
+    data = simulate(60, 3)
+    counts = data.counts.assign(t0=np.arange(60) + 1, t1=np.arange(60) < 2, t2=0).astype(int)
+    counts.loc[:"s1", "t0"] = 0
+    files = write_study(rb.Dataset(counts, data.metadata), tmp_path)
+    status, _, said = command("run", *files, "--outcome", "status", *QUICK, "--out", tmp_path / "out")
+    assert (status, "need at least two taxa" in said, "60 samples" in said) == (0, True, True), said
+
+
+def test_an_external_study_is_scored_with_its_rare_taxa(command, study, tmp_path):
+    other = simulate(40, 8, effect=3, seed=1)
+    (tmp_path / "other").mkdir()
+    counts, metadata = write_study(
+        rb.Dataset(other.counts.assign(t0=[900] + [0] * 39), other.metadata), tmp_path / "other"
+    )
+    question = ("run", *study, "--outcome", "status", "--method", "lasso", *QUICK[2:], "--external", counts)
+    assert "--external-metadata" in command(*question)[2]
+    assert "takes the place of --cv" in command(*question, "--external-metadata", metadata, "--cv", 10)[2]
+    status, printed, said = command(*question, "--external-metadata", metadata)
+    assert (status, "external cohort of 40 samples" in " ".join(printed.split())) == (0, True), said
+    expected = rb.evaluate(rb.read(*study[:2]), "status", inner_cv=3, external=rb.read(counts, metadata)).metrics
+    written = table(study[3] / "metrics.tsv")
+    np.testing.assert_allclose(written[["auc", "r2_error"]], expected[["auc", "r2_error"]])
+    assert "external" in json.loads((study[3] / "record.json").read_text())["inputs"]
+
+
 def test_a_number_is_predicted_at_the_rank_of_training(command, study, tmp_path):
     genera = pd.DataFrame({"Family": "F", "Genus": list("ABCDABCD")}, [f"t{number}" for number in range(8)])
     genera.to_csv(tmp_path / "taxonomy.csv", index_label="taxon_id")
@@ -116,12 +142,14 @@ def test_the_screen_respects_groups_and_the_reference_class(command, tmp_path):
 
 
 def test_repeated_subjects_do_not_pass_for_signal(command, tmp_path):
-    files = write_study(simulate(60, 20, effect=0, per_subject=4), tmp_path)
+    data = simulate(60, 20, effect=0, per_subject=4)
+    data.metadata.loc["s0", "subject"] = None
+    files = write_study(data, tmp_path)
     arguments = ("run", *files, "--outcome", "status", "--method", "lasso", *QUICK, "--out", tmp_path / "out")
     status, printed, said = command(*arguments)
     assert (status, "Samples of one subject were kept in the same fold" in said) == (0, True), said
     assert "No clear evidence" in printed
-    assert "keeping 15 groups whole" in " ".join(printed.split())
+    assert "keeping 16 groups whole" in " ".join(printed.split())
     assert "Add --groups subject" in command("screen", *files, "--outcome", "status", "--out", tmp_path / "hits")[2]
 
 
@@ -137,12 +165,8 @@ def test_a_folder_holds_one_whole_run(command, study, tmp_path):
     assert (status, "--overwrite" in said, contents(out)) == (2, True, first)
 
     rb.screen(rb.read(*study[:2]), "status", permutations=0)  # compiled, so that only results meet the limit
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
-    try:
+    with full_disk():
         status, _, said = command(*second, "--overwrite")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (status, contents(out)) == (2, first)
     assert said.splitlines()[-1].startswith("Error: Results cannot be written")
 
