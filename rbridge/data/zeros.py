@@ -11,6 +11,7 @@ from rbridge.core.result import warn
 from rbridge.data.tables import abundance_table
 
 _SHARE_OF_SMALLEST = 0.65  # stands in for an estimate above the taxon's smallest observed proportion
+_CELLS_AT_ONCE = 2**15  # so that the steps between stay in the cache
 
 
 def _row_sums(values: np.ndarray) -> np.ndarray:
@@ -103,11 +104,14 @@ def learn_zeros(counts: np.ndarray, method: str) -> tuple[ZeroReplacement, np.nd
     rule = ZeroReplacement(method, had_zeros, totals / totals.sum(), smallest)
     if not had_zeros:
         return rule, counts
-    # Rounding could empty the prior of a taxon that one sample dominates.
-    prior = np.maximum(totals - counts, totals * np.finfo(float).eps)
-    prior /= _row_sums(prior)
-    strength = np.exp(-np.log(prior).mean(axis=1, keepdims=True))
-    return rule, _fill(proportions, prior * (strength / (depth + strength)), smallest)
+    step = 1 + _CELLS_AT_ONCE // counts.shape[1]
+    for rows in (slice(start, start + step) for start in range(0, len(counts), step)):
+        # Rounding could empty the prior of a taxon that one sample dominates.
+        prior = np.maximum(totals - counts[rows], totals * np.finfo(float).eps, order="C")
+        prior /= _row_sums(prior)
+        strength = np.exp(-np.log(prior).mean(axis=1, keepdims=True))
+        proportions[rows] = _fill(proportions[rows], prior * (strength / (depth[rows] + strength)), smallest)
+    return rule, proportions
 
 
 def replace_zeros(counts: Any, *, zeros: str = "bayes") -> pd.DataFrame:
@@ -119,5 +123,5 @@ def replace_zeros(counts: Any, *, zeros: str = "bayes") -> pd.DataFrame:
     table = abundance_table(counts)
     usable, messages = check_zeros(table, zeros)
     warn(messages)
-    positive = learn_zeros(table.to_numpy()[:, usable], zeros)[1]
-    return pd.DataFrame(positive, index=table.index, columns=table.columns[usable])
+    positive = learn_zeros(table.to_numpy().compress(usable, axis=1), zeros)[1]
+    return pd.DataFrame(positive, table.index, table.columns[usable], copy=False)
