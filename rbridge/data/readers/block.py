@@ -22,7 +22,7 @@ from rbridge.data.readers import limits
 from rbridge.data.readers.delimited import SEPARATORS, as_utf8, read_delimited, split_cells
 from rbridge.data.readers.headings import has_meaning, where
 from rbridge.data.readers.layout import sheet_table
-from rbridge.data.readers.sheet import cleaned, default_mark
+from rbridge.data.readers.sheet import Sheet, cleaned, default_mark
 from rbridge.data.readers.table import Table, fits_int32
 
 _CHUNK, _CHUNKS_AT_ONCE = 2**19, 8  # bytes, and how many are spread over the cores
@@ -112,7 +112,7 @@ def _chunks(stream: BytesIO, block: _Block) -> Iterator[tuple[list[bytes], list[
 
     chunks = (list(filterfalse(bytes.isspace, lines)) for lines in iter(partial(stream.readlines, _CHUNK), []))
     while some := list(islice(filter(None, chunks), _CHUNKS_AT_ONCE)):
-        yield from map_threads(read, some, None if len(some) > 4 else 1)
+        yield from map_threads(read, some, None if len(some) == _CHUNKS_AT_ONCE else 1)
 
 
 def _stored(values: np.ndarray, rows: slice, start: int, part: np.ndarray) -> np.ndarray:
@@ -124,9 +124,32 @@ def _stored(values: np.ndarray, rows: slice, start: int, part: np.ndarray) -> np
     return values
 
 
+def _last_line(data: bytes) -> bytes:
+    start = max(len(data) - 1000, 0)  # stripping the whole would copy it
+    end = start + len(data[start:].rstrip(b"\r\n"))
+    return data[data.rfind(b"\n", 0, end) + 1 : end]
+
+
+def _sheet_around(block: _Block, lines: list[bytes], headings: bytes, name: str) -> tuple[Sheet, list[str]]:
+    """The sheet of the other columns, and the block's headings. Both are decoded in one go, and so alike."""
+    separator = block.separator.decode()
+    text, _, headings = as_utf8(b"\n".join([*lines, headings])).rpartition(b"\n")
+    names = cleaned(next(csv.reader([headings.decode()], delimiter=separator, skipinitialspace=True, strict=True), []))
+    _require(len(names) == block.width and all(names) and not where(has_meaning, names).any())
+    return split_cells(text, separator, name), names
+
+
+def _joined(table: Table, split: int, block: _Block, values: np.ndarray, names: list[str]) -> Table:
+    """The table with the block after its first `split` columns. `values` has room on both sides of the block."""
+    columns, first = table.columns.tolist(), block.before - split
+    columns[split:split] = names
+    values = _stored(values, slice(None), first, table.values[:, :split])
+    values = _stored(values, slice(None), block.before + block.width, table.values[:, split:])
+    return replace(table, values=values[:, first : first + len(columns)], columns=pd.Index(columns, dtype=object))
+
+
 def _read_around_block(data: bytes, name: str, decimal: str | None) -> Table:
-    end = len(data[-1000:].rstrip(b"\r\n")) + max(len(data) - 1000, 0)
-    last, n_lines = data[data.rfind(b"\n", 0, end) + 1 : end], data.count(b"\n")
+    last, n_lines = _last_line(data), data.count(b"\n")
     _require(len(last) < limits.MAX_LABELS and n_lines < limits.MAX_LABELS and 0 not in data)
     block, lines, headings = _find_block(stream := BytesIO(data), last)
     _require(_LEAST_CELLS <= n_lines * block.width <= limits.MAX_CELLS)
@@ -138,22 +161,14 @@ def _read_around_block(data: bytes, name: str, decimal: str | None) -> Table:
         values = _stored(values, slice(n_rows, n_rows + len(parts)), block.before, numbers)
         n_rows += len(parts)
         lines += around
-    separator = block.separator.decode()
-    _require(shows_point or not has_point or default_mark(decimal, separator) == ".")
-
-    text, _, headings = as_utf8(b"\n".join([*lines, headings])).rpartition(b"\n")
-    names = cleaned(next(csv.reader([headings.decode()], delimiter=separator, skipinitialspace=True, strict=True), []))
-    sheet = split_cells(text, separator, name)
-    _require(len(names) == block.width and all(names) and sheet.codes.shape == (n_rows, block.before + block.after))
-    _require(not has_point or "," not in sheet.marks_shown(sheet.used()))
+    sheet, names = _sheet_around(block, lines, headings, name)
+    _require(sheet.codes.shape == (n_rows, block.before + block.after))
+    if has_point:
+        _require(shows_point or default_mark(decimal, sheet.separator) == ".")
+        _require("," not in sheet.marks_shown(sheet.used()))
     table = sheet_table(sheet, "." if has_point else decimal)
-    columns = table.columns.tolist()
-    split = columns.index(sheet.header[block.before - 1]) + 1
-    first, rows = block.before - split, slice(n_rows)
-    values = _stored(values, rows, first, table.values[:, :split])
-    values = _stored(values, rows, block.before + block.width, table.values[:, split:])
-    columns[split:split] = names
-    return replace(table, values=values[rows, first : first + len(columns)], columns=pd.Index(columns, dtype=object))
+    split = table.columns.tolist().index(sheet.header[block.before - 1]) + 1
+    return _joined(table, split, block, values[:n_rows], names)
 
 
 def text_table(data: bytes, name: str, decimal: str | None) -> Table:
