@@ -1,37 +1,27 @@
-"""Folds, permutations and replicates, run through joblib: on threads, or on the backend that the user has set."""
+"""Folds, permutations and replicates: on threads, or on the joblib backend that the user has set."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
-from uuid import uuid4
 
 from rbridge.core.errors import InputError
-from rbridge.core.threads import count_jobs
+from rbridge.core.threads import map_threads
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-_abandoned: set[str] = set()
-_this_thread = threading.local()
+
+def _runs_elsewhere() -> bool:
+    from joblib.parallel import get_active_backend
+
+    return not getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
 
 
-def stop_if_abandoned(steps: int = 0) -> None:
-    """An `Advance` for the inside of a job: it ends the job once Ctrl-C or an error has ended the run."""
-    if getattr(_this_thread, "run", None) in _abandoned:
-        raise KeyboardInterrupt
-
-
-def _run(function: Callable[[Item], Answer], run: str, numbered: tuple[int, Item]) -> tuple[int, Answer]:
+def _numbered_answer(function: Callable[[Item], Answer], numbered: tuple[int, Item]) -> tuple[int, Answer]:
     """The item comes in a tuple, which joblib never scatters: scattered data die with their Dask worker."""
-    position, item = numbered
-    _this_thread.run = run
-    try:
-        stop_if_abandoned()
-        return position, function(item)
-    finally:
-        _this_thread.run = None
+    return numbered[0], function(numbered[1])
 
 
 def run_jobs(
@@ -40,28 +30,28 @@ def run_jobs(
     n_jobs: int | None,
     receive: Callable[[int, Answer], None],
 ) -> None:
-    """Apply `function` to each item. The calling thread gets `receive(position, answer)` as each one ends.
+    """Apply `function` to each item. As each ends, `receive(position, answer)` is called here, one at a time.
 
     The function must pickle and have no side effects, since a cluster may run it elsewhere, or twice.
     """
-    threads = count_jobs(n_jobs)
-    if n_jobs == 1 or len(items) <= 1:
-        for position, item in enumerate(items):
-            receive(position, function(item))
+    if n_jobs == 1 or len(items) <= 1 or not _runs_elsewhere():
+        turn = threading.Lock()
+
+        def run(position: int) -> None:
+            answer = function(items[position])
+            with turn:
+                receive(position, answer)
+
+        map_threads(run, range(len(items)), n_jobs)
         return
     from joblib import Parallel, delayed
-    from joblib.parallel import get_active_backend
 
-    is_local = getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
-    parallel = Parallel(threads if is_local else n_jobs or -1, prefer="threads", return_as="generator_unordered")
-    run = uuid4().hex
-    job = delayed(partial(_run, function, run))
-    answers = parallel(map(job, enumerate(items)))
+    job = delayed(partial(_numbered_answer, function))
+    answers = Parallel(n_jobs or -1, return_as="generator_unordered")(map(job, enumerate(items)))
     try:
         for position, answer in answers:
             receive(position, answer)
     except BaseException as error:
-        _abandoned.add(run)
         answers.throw(error)  # joblib then cancels what is queued, and raises it again
 
 

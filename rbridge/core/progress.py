@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rbridge.core.jobs import stop_if_abandoned
+from rbridge.core.threads import stop_if_abandoned
 
 Advance = Callable[[int], None]
 
@@ -32,6 +32,7 @@ def track(label: str, total: int, show: bool | None, backend: str = "native") ->
 
     def advance(steps: int) -> None:
         nonlocal done, due, shown
+        stop_if_abandoned()
         with lock:
             done += steps
             now = time.monotonic()

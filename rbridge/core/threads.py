@@ -1,15 +1,25 @@
 """Spreading GIL-free work over threads."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from rbridge.core.errors import InputError
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+
+# Of each `Team.map` that this code runs under, from the outermost in.
+_failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar("failures", default=())
+
+
+def stop_if_abandoned(steps: int = 0) -> None:
+    """An `Advance` for the inside of an item: it ends the item once Ctrl-C or an error has ended its team's work."""
+    if any(_failures.get()):
+        raise KeyboardInterrupt
 
 
 @cache
@@ -29,24 +39,52 @@ def count_jobs(n_jobs: int | None) -> int:
     return int(n_jobs) if n_jobs > 0 else max(1, usable_cores() + 1 + int(n_jobs))
 
 
-def map_threads(
-    function: Callable[[Item], Answer],
-    items: Sequence[Item],
-    n_jobs: int | None,
-    *,
-    on_abort: Callable[[], None] = lambda: None,
-) -> list[Answer]:
-    """Apply `function` to each item, in order of the items.
+class Team:
+    """The calling thread and its helpers, which start when first needed and last for the `with` block.
 
-    Ctrl-C takes effect between items, so keep each one short, or stop those under way in `on_abort`.
+    The caller works too: were it only to collect answers, each would cost the others a turn at the GIL.
     """
-    threads = min(count_jobs(n_jobs), len(items))
-    if threads <= 1:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(threads, thread_name_prefix="rbridge") as executor:
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self.size = count_jobs(n_jobs)
+        self._helpers = ThreadPoolExecutor(self.size, thread_name_prefix="rbridge")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._helpers.shutdown(wait=False)
+
+    def map(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+        """Ctrl-C takes effect between items, and at `stop_if_abandoned`, which a long one must call."""
+        if min(self.size, len(items)) <= 1:
+            return [function(item) for item in items]
+        answers: dict[int, Answer] = {}
+        failures: list[BaseException] = []
+        waiting = iter(range(len(items)))
+
+        def work() -> None:
+            _failures.set((*_failures.get(), failures))
+            try:
+                for place in waiting:
+                    stop_if_abandoned()
+                    answers[place] = function(items[place])
+            except BaseException as error:
+                failures.append(error)
+
         try:
-            return list(executor.map(function, items))
-        except BaseException:
-            executor.shutdown(wait=False, cancel_futures=True)
-            on_abort()
-            raise
+            helping = [self._helpers.submit(copy_context().run, work) for _ in range(min(self.size, len(items)) - 1)]
+            copy_context().run(work)
+            wait(helping)
+        except BaseException as error:
+            failures.append(error)
+        if failures:
+            self._helpers.shutdown()
+            raise failures[0]
+        return [answers[place] for place in range(len(items))]
+
+
+def map_threads(function: Callable[[Item], Answer], items: Sequence[Item], n_jobs: int | None) -> list[Answer]:
+    """`Team.map`, once."""
+    with Team(n_jobs) as team:
+        return team.map(function, items)

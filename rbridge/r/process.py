@@ -14,7 +14,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from rbridge.core.errors import RError, RUnavailableError
-from rbridge.core.jobs import stop_if_abandoned
+from rbridge.core.threads import stop_if_abandoned
 from rbridge.r.convert import decode, encode
 from rbridge.r.runtime import Runtime
 
@@ -117,13 +117,9 @@ class Worker:
         last = f": {lines[-1].strip()[:400]}" if lines else "."
         return f"The R worker ended with status {self.process.returncode}{last}"
 
-    def interrupt(self) -> None:
-        """Stop R from any thread; the thread that waits for it cleans up."""
+    def close(self) -> None:
         self.alive = False
         self.process.kill()
-
-    def close(self) -> None:
-        self.interrupt()
         self.process.wait()
         for pipe in (self.process.stdin, self.process.stdout):
             with suppress(OSError):

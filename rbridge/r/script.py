@@ -1,6 +1,5 @@
 """Calling the functions of a packaged .R file."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -57,15 +56,10 @@ class Script:
         that fails, crashes R or outlasts `timeout` seconds gives its error in place of a reply.
         """
         pool, batch = current_pool(), object()
-        busy: set[Worker] = set()
-        aborted = threading.Event()
 
         def run(task: Mapping[str, Any]) -> Reply | RError:
             with self._worker(pool) as (worker, _):
-                busy.add(worker)
                 try:
-                    if aborted.is_set():
-                        return RError("Interrupted.")
                     if worker.shared is not batch:
                         worker.request("share", {"values": shared})
                         worker.shared = batch
@@ -73,15 +67,9 @@ class Script:
                 except RError as error:
                     return error
                 finally:
-                    busy.discard(worker)
                     advance(1)
 
-        def abort() -> None:
-            aborted.set()
-            for worker in list(busy):
-                worker.interrupt()
-
-        return map_threads(run, tasks, n_jobs, on_abort=abort)
+        return map_threads(run, tasks, n_jobs)
 
     def _request(self, function: str, arguments: Mapping[str, Any], *, with_shared: bool) -> dict[str, Any]:
         return {"path": str(self.path), "name": function, "arguments": arguments, "with_shared": with_shared}

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import chdtrc
 
-from rbridge.core.jobs import stop_if_abandoned
+from rbridge.core.threads import stop_if_abandoned
 from rbridge.screening.nested import engine, fit_nested
 from rbridge.screening.problem import MODELS, UNTESTED, ScreenProblem, choose_models
 from rbridge.screening.qvalues import q_values

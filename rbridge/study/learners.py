@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rbridge.coda.selbal import selbal
-from rbridge.core.jobs import stop_if_abandoned
 from rbridge.core.result import warn
+from rbridge.core.threads import stop_if_abandoned
 from rbridge.data.zeros import usable_taxa
 from rbridge.lasso.crossval import choose_measure, cross_validate
 from rbridge.lasso.problem import Fit

@@ -24,6 +24,7 @@ from rbridge.r.script import Script
 PROBES = Script(Path(__file__).with_name("probes.R"), ())
 PREAMBLE = f"""
 from pathlib import Path
+from rbridge.core.threads import map_threads
 from rbridge.r.script import Script
 probes = Script(Path({str(PROBES.path)!r}), ())
 """
@@ -151,6 +152,7 @@ asyncio.run(cell())
     [
         "probes.call('spin', marker=marker)",
         "probes.call_each('spin_task', [{'marker': marker}] + [{'marker': marker + '2'}] * 5, shared={}, n_jobs=2)",
+        "map_threads(lambda path: probes.call('spin', marker=path), [marker, marker + '2'], 2)",
     ],
 )
 def test_ctrl_c_stops_r_and_the_next_call_works(job, tmp_path):

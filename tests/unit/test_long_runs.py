@@ -14,7 +14,8 @@ import pandas as pd
 import pytest
 
 import rbridge as rb
-from rbridge.core.jobs import run_jobs, stop_if_abandoned
+from rbridge.core.jobs import run_jobs
+from rbridge.core.threads import stop_if_abandoned
 from rbridge.study import evaluation
 from tests.cluster_node import LOOPBACK, confine
 from tests.cohorts import simulate
