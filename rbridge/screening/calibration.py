@@ -1,20 +1,23 @@
 """The permutation null of a screen, on the native engine."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from rbridge.core.jobs import run_jobs, stop_if_abandoned
+from rbridge.core.jobs import run_jobs
 from rbridge.core.progress import track
+from rbridge.core.threads import count_jobs
 from rbridge.data.formula import independent_columns
 from rbridge.glmm import native
-from rbridge.screening.exchange import draw_orders
+from rbridge.screening.exchange import Exchange, plan_exchange
 from rbridge.screening.nested import NestedFits
 from rbridge.screening.pooling import pooled_p_values, standard_scores
 from rbridge.screening.problem import ScreenProblem
 
 _CLEAR_EFFECT = 4.0  # standard errors
+_BATCH = 20  # orders that share the setting up of each taxon
 
 
 class Calibration(NamedTuple):
@@ -39,14 +42,15 @@ def _depth_measures(problem: ScreenProblem, fitted: list[NestedFits]) -> list[np
 
 
 def _refit(
-    problem: ScreenProblem, batches: list[tuple[NestedFits, native.Responses, np.ndarray]], order: np.ndarray
+    problem: ScreenProblem, exchange: Exchange, models: list[tuple[NestedFits, native.Responses]], numbers: range
 ) -> np.ndarray:
-    """Each taxon's statistic with the outcome in this order."""
-    statistics = np.full(problem.counts.shape[1], np.nan)
-    for fits, counts, start in batches if problem.is_testable(order) else ():
-        design = problem.full_design(fits.model, order)
-        full = native.fit_many(design, counts, start=start, restarts=False, advance=stop_if_abandoned)
-        statistics[fits.taxa] = fits.statistic(full)
+    """Orders × taxa: each statistic, with the outcome in the orders that have these numbers."""
+    statistics = np.full((len(numbers), problem.counts.shape[1]), np.nan)
+    reordered = problem.tested[exchange.orders(numbers)]
+    for fits, counts in models:
+        start = problem.start_from_null(fits.model, fits.null.parameters)
+        loglik = native.loglik_of_variants(problem.full_design(fits.model), counts, start, reordered)
+        statistics[:, fits.taxa] = fits.statistic(loglik.T)
     return statistics
 
 
@@ -63,20 +67,20 @@ def calibrate(
     covariates = np.hstack([problem.covariates, problem.zero_covariates])
     covariates = covariates[:, independent_columns(covariates)]
     depths = _depth_measures(problem, fitted)
-    exchange = draw_orders(problem.outcome, covariates, depths, problem.groups, permutations, seed)
-    responses = [native.prepare(problem.responses(fits.taxa)) for fits in fitted]
-    starts = [problem.start_from_null(fits.model, fits.null.parameters) for fits in fitted]
-    statistics = np.full((1 + permutations, problem.counts.shape[1]), np.nan)
+    exchange = plan_exchange(problem.outcome, covariates, depths, problem.groups, seed)
+    models = [(fits, native.prepare(problem.responses(fits.taxa))) for fits in fitted]
     # Restarts would triple the cost. The real order is refitted without them too, so the test stays exact.
-    orders = np.vstack([np.arange(len(problem.depth)), exchange.orders])
-    with track("Permuting", len(orders), progress) as advance:
+    statistics = np.full((1 + permutations, problem.counts.shape[1]), np.nan)
+    threads = count_jobs(n_jobs)
+    n_batches = min(threads * math.ceil(len(statistics) / (threads * _BATCH)), len(statistics))
+    batches = [range(first, len(statistics), n_batches) for first in range(n_batches)]
+    with track("Permuting", len(statistics), progress) as advance:
 
-        def receive(row: int, found: np.ndarray) -> None:
-            statistics[row] = found
-            advance(1)
+        def receive(place: int, found: np.ndarray) -> None:
+            statistics[batches[place]] = found
+            advance(len(found))
 
-        refit = partial(_refit, problem, list(zip(fitted, responses, starts, strict=True)))
-        run_jobs(refit, list(orders), n_jobs, receive)
+        run_jobs(partial(_refit, problem, exchange, models), batches, n_jobs, receive)
     scores = standard_scores(statistics)
     description = f"{permutations:,} permutations of {exchange.description}, on the native engine"
     return Calibration(pooled_p_values(scores[0], scores[1:]), statistics[1:], description)

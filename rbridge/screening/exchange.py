@@ -6,23 +6,18 @@ weighted by how well it fits the outcome's regression on everything else, so tha
 confounded as the real one: the conditional permutation test of Berrett, Wang, Barber and Samworth (2020).
 """
 
-import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from rbridge.core.jit import kernel
+from rbridge.core.vectormath import exp
 from rbridge.data.outcome import Outcome
 from rbridge.screening.propensity import explained_share, level_means, propensity_scores
 
 _SWEEPS = 40  # proposed swaps for each unit
 _MAX_INDICATORS = 200
-
-
-@dataclass(frozen=True)
-class Exchange:
-    orders: np.ndarray  # permutations × samples: whose outcome each sample takes
-    description: str
 
 
 @kernel
@@ -37,11 +32,39 @@ def _swap_within_blocks(
     for step in range(uniforms.shape[0]):
         first = int(uniforms[step, 0] * len(order))
         second = partners[first, 0] + int(uniforms[step, 1] * partners[first, 1])
-        gain = 0.0
+        one, other, gain = order[first], order[second], 0.0
         for k in range(scores.shape[1]):
-            gain += (scores[first, k] - scores[second, k]) * (labels[order[second], k] - labels[order[first], k])
-        if uniforms[step, 2] * (1.0 + math.exp(-gain)) < 1.0:
-            order[first], order[second] = order[second], order[first]
+            gain += (scores[first, k] - scores[second, k]) * (labels[other, k] - labels[one, k])
+        # As arithmetic, since a branch here could not be predicted.
+        change = (other - one) * (uniforms[step, 2] * (1.0 + exp(-gain)) < 1.0)
+        order[first], order[second] = one + change, other - change
+
+
+@dataclass(frozen=True, eq=False)
+class Exchange:
+    """Units are numbered by block."""
+
+    description: str
+    leaders: np.ndarray  # a sample of each unit
+    units: np.ndarray  # of each sample
+    partners: np.ndarray  # the first unit of each one's block, and the block's size
+    scores: np.ndarray
+    labels: np.ndarray
+    seed: int
+
+    def orders(self, numbers: Iterable[int]) -> np.ndarray:
+        """Whose outcome each sample takes in each of these orders. Number 0 is the real one."""
+        # Every draw leaves from a hub that the real order led to, which makes them exchangeable with it.
+        hub = self._wander(np.arange(len(self.leaders)), 0)
+        real = np.arange(len(self.units))
+        return np.array([self.leaders[self._wander(hub, number)][self.units] if number else real for number in numbers])
+
+    def _wander(self, start: np.ndarray, number: int) -> np.ndarray:
+        """Each number has its own stretch of one random stream, so orders can be drawn anywhere, in any grouping."""
+        order, n_steps = start.copy(), _SWEEPS * len(start)
+        uniforms = np.random.Generator(np.random.PCG64(self.seed).advance(3 * n_steps * number)).random((n_steps, 3))
+        _swap_within_blocks(order, self.partners, uniforms, self.scores, self.labels)
+        return order
 
 
 def _is_constant_within(values: np.ndarray, codes: np.ndarray) -> bool:
@@ -72,12 +95,11 @@ def _indicators(codes: np.ndarray) -> np.ndarray:
     return (codes[:, None] == commonest).astype(np.float64)
 
 
-def draw_orders(
+def plan_exchange(
     outcome: Outcome,
     covariates: np.ndarray,
     depths: list[np.ndarray],
     groups: dict[str, np.ndarray],
-    permutations: int,
     seed: int,
 ) -> Exchange:
     """Of `depths`, the measure that is least related to the outcome counts as one more covariate."""
@@ -97,18 +119,13 @@ def draw_orders(
 
     by_block = np.argsort(blocks, kind="stable")
     sizes = np.bincount(blocks)
-    partners = np.column_stack([np.cumsum(sizes) - sizes, sizes])[blocks[by_block]]
-    chain = (np.ascontiguousarray(scores[by_block]), np.ascontiguousarray(labels[leaders[by_block]]))
-    rng = np.random.default_rng(seed)
-
-    def wander(start: np.ndarray) -> np.ndarray:
-        order = start.copy()
-        _swap_within_blocks(order, partners, rng.random((_SWEEPS * len(order), 3)), *chain)
-        return order
-
-    # Every draw leaves from a hub that the real order led to, which makes them exchangeable with it.
-    hub = wander(np.arange(len(leaders)))
-    place_of_sample = np.argsort(by_block)[units]
-    orders = np.array([leaders[by_block[wander(hub)]][place_of_sample] for _ in range(permutations)])
     moved = "samples" if len(leaders) == len(units) else f"whole levels of {' and '.join(constant)}"
-    return Exchange(orders, moved + (f" within {block}" if block else ""))
+    return Exchange(
+        description=moved + (f" within {block}" if block else ""),
+        leaders=leaders[by_block],
+        units=np.argsort(by_block)[units],
+        partners=np.column_stack([np.cumsum(sizes) - sizes, sizes])[blocks[by_block]],
+        scores=np.ascontiguousarray(scores[by_block]),
+        labels=np.ascontiguousarray(labels[leaders[by_block]]),
+        seed=seed,
+    )

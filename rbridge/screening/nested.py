@@ -22,9 +22,9 @@ class NestedFits:
     null: Fits
     full: Fits
 
-    def statistic(self, full: Fits | None = None) -> np.ndarray:
+    def statistic(self, loglik_full: np.ndarray | None = None) -> np.ndarray:
         """The likelihood-ratio statistic. The full model starts at the null's, so only rounding is clipped."""
-        return np.maximum(2 * ((full or self.full).loglik - self.null.loglik), 0)
+        return np.maximum(2 * ((self.full.loglik if loglik_full is None else loglik_full) - self.null.loglik), 0)
 
 
 def engine(problem: ScreenProblem, backend: str, **r_options: Any) -> Callable[..., Fits]:

@@ -57,15 +57,11 @@ class ScreenProblem:
             groups=tuple(self.groups.values()),
         )
 
-    def full_design(self, model: str, order: np.ndarray | slice = slice(None)) -> Design:
-        """The null model with the outcome's columns last in each part, their rows taken in `order`."""
-        null, tested = self.null_design(model), self.tested[order]
-        zero = None if null.zero is None else np.hstack([null.zero, tested])
-        return replace(null, conditional=np.hstack([null.conditional, tested]), zero=zero)
-
-    def is_testable(self, order: np.ndarray) -> bool:
-        """In a very small study, a reordered outcome can repeat a covariate."""
-        return bool(_free_columns(self.tested[order], [self.covariates, self.zero_covariates]).all())
+    def full_design(self, model: str) -> Design:
+        """The null model with the outcome's columns last in each part."""
+        null = self.null_design(model)
+        zero = None if null.zero is None else np.hstack([null.zero, self.tested])
+        return replace(null, conditional=np.hstack([null.conditional, self.tested]), zero=zero)
 
     def tested_places(self, model: str) -> np.ndarray:
         """Where the outcome's coefficients stand among the full model's parameters: a row for each part."""
@@ -155,11 +151,6 @@ def _without_repeats(values: np.ndarray, names: tuple[str, ...], notes: list[str
     return values[:, independent]
 
 
-def _free_columns(tested: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
-    distinct = parts[:1] if parts[0] is parts[1] else parts
-    return np.all([independent_columns(np.hstack([part, tested]))[part.shape[1] :] for part in distinct], axis=0)
-
-
 def tested_columns(outcome: Outcome, parts: list[np.ndarray]) -> tuple[np.ndarray, tuple[Any, ...]]:
     tested = outcome.columns()
     if len(tested) <= max(part.shape[1] for part in parts) + tested.shape[1]:
@@ -167,7 +158,8 @@ def tested_columns(outcome: Outcome, parts: list[np.ndarray]) -> tuple[np.ndarra
             f"{len(tested)} samples are too few for a model with {parts[0].shape[1]} covariate columns and "
             f"{tested.shape[1]} for {outcome.name!r}. Is one of them an identifier?"
         )
-    free = _free_columns(tested, parts)
+    distinct = parts[:1] if parts[0] is parts[1] else parts
+    free = np.all([independent_columns(np.hstack([part, tested]))[part.shape[1] :] for part in distinct], axis=0)
     if not free.any():
         raise InputError(
             f"The covariates determine the outcome {outcome.name!r} completely, so it has no effect of its own "

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import rbridge as rb
 from rbridge.data.outcome import read_outcome
-from rbridge.screening.exchange import draw_orders
+from rbridge.screening.exchange import plan_exchange
 from rbridge.screening.pooling import pooled_p_values, standard_scores
 from tests.simulated import confounded_study, count_study
 
@@ -18,7 +18,7 @@ from tests.simulated import confounded_study, count_study
 def shuffles(values, covariate=None, count=50, **groups):
     outcome, ones = read_outcome(values, pd.RangeIndex(len(values))), np.ones(len(values))
     covariates = np.column_stack([ones] if covariate is None else [ones, covariate])
-    return outcome.values[draw_orders(outcome, covariates, [ones], groups, count, seed=0).orders]
+    return outcome.values[plan_exchange(outcome, covariates, [ones], groups, seed=0).orders(range(1, count + 1))]
 
 
 @given(st.integers(0, 2**32))

@@ -11,10 +11,11 @@ from rbridge.glmm.native import limits
 from rbridge.glmm.native.curvature import complete_information
 from rbridge.glmm.native.effects import Effects, load_groups
 from rbridge.glmm.native.layout import Model, Search, new_search, new_table
-from rbridge.glmm.native.likelihood import load_response, log_dispersion_at
+from rbridge.glmm.native.likelihood import load_response, load_variant, log_dispersion_at
 from rbridge.glmm.native.limits import covariance_root, find_limits
 from rbridge.glmm.native.newton import evaluate, maximise
 from rbridge.glmm.native.problem import Problem
+from rbridge.glmm.native.queue import claim
 from rbridge.glmm.native.starts import moment_start, release, spread_start
 from rbridge.glmm.native.tilts import N_TILTED_STARTS, Tilts, new_tilts, score_tilts, tilted_start
 
@@ -25,11 +26,16 @@ _MOST_ZEROS, _FEW_ZEROS = 0.8, 0.1  # shares of the zeros that a start takes as 
 _SPIKE = 3.0  # a search that stalls this far above the best optimum shows that it is not the highest
 
 
-class Answers(NamedTuple):
-    loglik: np.ndarray
-    parameters: np.ndarray  # the starts, on the way in
+class Batch(NamedTuple):
+    """A row for each response, of the inputs and then of the answers. Threads share it."""
+
+    counts: np.ndarray
+    starts: np.ndarray
+    loglik: np.ndarray  # a column for each variant, and NaN for a failed fit; the rest is the last variant's
+    parameters: np.ndarray
     errors: np.ndarray
-    findings: np.ndarray
+    findings: np.ndarray  # a response that has some already is left alone
+    next_row: np.ndarray
 
 
 class Workspace(NamedTuple):
@@ -81,14 +87,16 @@ def _keep_if_best(model: Model, basis: np.ndarray, workspace: Workspace, loglik:
 def fit_responses(
     model: Model,
     problem: Problem,
-    counts: np.ndarray,
-    answers: Answers,
+    batch: Batch,
+    quota: int,
     workspace: Workspace,
     effects: Effects | None,
     restarts: bool,
     standard_errors: bool,
-) -> None:
-    """With `standard_errors`, the last response's covariance root and random effects are left in place.
+) -> int:
+    """Take up to `quota` responses from the batch, and say how many it had.
+
+    With `standard_errors`, the last response's covariance root and random effects are left in place.
 
     The steps are closures, not kernels: each further level of calls compiles the whole likelihood once more.
     """
@@ -153,15 +161,10 @@ def fit_responses(
             if best[1, j] < np.inf:
                 best[1, j] = math.sqrt(dot(root[j], root[j]))
 
-    for row in range(len(counts)):
-        if answers.findings[row]:
-            continue
-        load_response(model, table, counts[row], problem.columns, problem.samples, order)
-        if effects is not None:
-            load_groups(model, effects, order)
+    def find_optimum(start: np.ndarray) -> None:
         model.best_loglik, model.highest_loglik, model.findings = -np.inf, -np.inf, limits.NOT_CONVERGED
-        if math.isfinite(dot(answers.parameters[row], answers.parameters[row])):
-            climb_from_given(answers.parameters[row])
+        if math.isfinite(dot(start, start)):
+            climb_from_given(start)
         from_moments = (model.findings & ~_SCALE_LIMITS) != 0
         if from_moments:
             climb_from_moments(_MOST_ZEROS)
@@ -171,10 +174,25 @@ def fit_responses(
             for by_group in (True, False):
                 spread_start(model, table, constant, by_group, parameters)
                 climb()
+
+    for taken in range(quota):
+        row = claim(batch.next_row)
+        if row >= len(batch.counts):
+            return taken
+        if batch.findings[row]:
+            continue
+        load_response(model, table, batch.counts[row], problem.columns, problem.samples, order)
+        if effects is not None:
+            load_groups(model, effects, order)
+        for variant in range(len(problem.variants)):
+            load_variant(model, table, problem.variants[variant], problem.varied, order)
+            find_optimum(batch.starts[row])
+            batch.loglik[row, variant] = np.nan if has_failed() else model.best_loglik
         if standard_errors and not has_failed():
             refine_errors()
-        answers.loglik[row], answers.findings[row] = model.best_loglik, model.findings
+        batch.findings[row] = model.findings
         if model.highest_loglik > model.best_loglik + _SPIKE and not has_failed():
-            answers.findings[row] |= limits.NOT_HIGHEST
+            batch.findings[row] |= limits.NOT_HIGHEST
         for j in range(size):
-            answers.parameters[row, j], answers.errors[row, j] = dot(problem.basis[j], best[0]), best[1, j]
+            batch.parameters[row, j], batch.errors[row, j] = dot(problem.basis[j], best[0]), best[1, j]
+    return quota

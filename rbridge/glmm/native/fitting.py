@@ -1,15 +1,16 @@
 """Fitting one design to many responses, or to one in full detail."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from rbridge.core.errors import InputError
 from rbridge.core.progress import Advance, ignore_progress
-from rbridge.core.threads import count_jobs, map_threads
+from rbridge.core.threads import count_jobs, map_threads, stop_if_abandoned
 from rbridge.glmm.batch import Design, Fits, Status
 from rbridge.glmm.native import limits
-from rbridge.glmm.native.driver import Answers, fit_responses, new_workspace
+from rbridge.glmm.native.driver import Batch, fit_responses, new_workspace
 from rbridge.glmm.native.effects import DRIFT, MODE, VARIANCE, Effects, new_effects
 from rbridge.glmm.native.problem import Part, split
 from rbridge.glmm.native.responses import Responses, prepare
@@ -29,43 +30,67 @@ class Fit:
     mode_errors: tuple[np.ndarray, ...]  # with the parameters' uncertainty too, as glmmTMB's `condsd`
 
 
-def _fit_part(
-    part: Part, responses: Responses, start: np.ndarray, restarts: bool, errors: bool
-) -> tuple[Answers, np.ndarray, Effects | None]:
-    """The answers, with the last response's covariance root and random effects."""
-    parameters = np.ascontiguousarray(start[:, part.places]) * (-1.0 if part.is_hurdle else 1.0)
-    findings = np.where(responses.usable, np.int64(0), limits.NOT_COUNTS)
-    answers = Answers(np.zeros(len(start)), parameters, np.zeros(parameters.shape), findings)
-    effects = new_effects(part.structure, len(part.places)) if part.structure else None
-    model = part.new_model()
-    workspace = new_workspace(model, responses.counts.shape[1])
-    fit_responses(model, part.problem, responses.counts, answers, workspace, effects, restarts, errors)
-    if part.is_hurdle:
-        np.negative(parameters, out=parameters)
-        unbounded = np.flatnonzero(findings == limits.UNBOUNDED_CONDITIONAL)
-        has_no_zeros = responses.counts[unbounded].all(axis=1)
-        findings[unbounded] = np.where(has_no_zeros, limits.NO_EXCESS_ZEROS, limits.UNBOUNDED_ZERO)
-    return answers, workspace.root, effects
+class _PartFits:
+    """One part's fits to every response. Any number of threads may `work` on them."""
+
+    def __init__(self, part: Part, responses: Responses, starts: np.ndarray) -> None:
+        self.part, self.sign = part, -1.0 if part.is_hurdle else 1.0
+        parameters, errors = np.zeros((2, len(starts), len(part.places)))
+        self.batch = Batch(
+            counts=responses.counts,
+            starts=np.ascontiguousarray(starts[:, part.places]) * self.sign,
+            loglik=np.full((len(starts), len(part.problem.variants)), np.nan),
+            parameters=parameters,
+            errors=errors,
+            findings=np.where(responses.usable, np.int64(0), limits.NOT_COUNTS),
+            next_row=np.zeros(1, np.int64),
+        )
+
+    def work(self, quota: int, restarts: bool, errors: bool) -> tuple[int, np.ndarray, Effects | None]:
+        """How many responses were fitted, and the last one's covariance root and random effects."""
+        part, model = self.part, self.part.new_model()
+        effects = new_effects(part.structure, len(part.places)) if part.structure else None
+        workspace = new_workspace(model, self.batch.counts.shape[1])
+        count = fit_responses(model, part.problem, self.batch, quota, workspace, effects, restarts, errors)
+        return count, workspace.root, effects
+
+    def findings(self) -> np.ndarray:
+        findings = self.batch.findings
+        if self.part.is_hurdle:
+            unbounded = np.flatnonzero(findings == limits.UNBOUNDED_CONDITIONAL)
+            has_no_zeros = self.batch.counts[unbounded].all(axis=1)
+            findings[unbounded] = np.where(has_no_zeros, limits.NO_EXCESS_ZEROS, limits.UNBOUNDED_ZERO)
+        return findings
 
 
-def _new_answers(n_responses: int, size: int) -> Answers:
-    parameters, errors = np.empty((2, n_responses, size))
-    return Answers(np.zeros(n_responses), parameters, errors, np.zeros(n_responses, np.int64))
+def _work_through(parts: list[_PartFits], restarts: bool, errors: bool, n_jobs: int | None, advance: Advance) -> None:
+    (n_responses, n_samples), design = parts[0].batch.counts.shape, parts[0].part.design
+    work = n_samples * (design.n_parameters + 1) ** 2 * (1 + 10 * len(design.groups) ** 2)
+    quota = 1 + int(_WORK_PER_CALL / (work * parts[0].batch.loglik.shape[1]))
+
+    def take_turns(thread: int) -> None:
+        for part in parts:
+            while part.batch.next_row[0] < n_responses:
+                count, *_ = part.work(quota, restarts, errors)
+                advance(count if part is parts[0] else 0)
+
+    map_threads(take_turns, range(min(count_jobs(n_jobs), n_responses)), n_jobs)
 
 
-def _merge(whole: Answers, rows: slice, part: Part, answers: Answers) -> None:
-    whole.loglik[rows] += answers.loglik
-    whole.findings[rows] |= answers.findings
-    whole.parameters[rows, part.places] = answers.parameters
-    whole.errors[rows, part.places] = answers.errors
-
-
-def _settle(answers: Answers) -> np.ndarray:
-    """The statuses. Blanks the numbers of failed fits."""
-    status = limits.STATUS_OF[answers.findings]
-    failed = status == Status.FAILED.value
-    answers.loglik[failed] = answers.parameters[failed] = answers.errors[failed] = np.nan
-    return status
+def _join(parts: list[_PartFits], size: int) -> tuple[Fits, np.ndarray]:
+    """The whole model's fits, with the numbers of failed ones blanked, and their findings."""
+    loglik, findings = sum(part.batch.loglik[:, 0] for part in parts), parts[0].findings() | parts[-1].findings()
+    parameters, errors = np.empty((2, len(findings), size))
+    for part in parts:
+        parameters[:, part.part.places] = part.sign * part.batch.parameters
+        errors[:, part.part.places] = part.batch.errors
+    status = limits.STATUS_OF[findings]
+    parameters[status == Status.FAILED.value] = errors[status == Status.FAILED.value] = np.nan
+    warnings = {row: limits.describe(findings[row]) for row in np.flatnonzero(findings >= limits.NOT_HIGHEST).tolist()}
+    fits = Fits(
+        loglik=np.asarray(loglik), parameters=parameters, status=status, standard_errors=errors, warnings=warnings
+    )
+    return fits, findings
 
 
 def fit_many(
@@ -96,59 +121,51 @@ def fit_many(
     starts = np.full((n_responses, size), np.nan) if start is None else np.asarray(start, dtype=np.float64)
     if prepared.counts.shape[1] != len(design.offset) or starts.shape != (n_responses, size):
         raise InputError("The responses, the starts and the design do not match in size.")
-    parts = split(design)
-    whole = _new_answers(n_responses, size)
+    parts = [_PartFits(part, prepared, starts) for part in split(design)]
+    _work_through(parts, bool(restarts), bool(standard_errors), n_jobs, advance)
+    fits, _ = _join(parts, size)
+    return fits if standard_errors else replace(fits, standard_errors=None)
 
-    def fit_rows(rows: slice) -> None:
-        chunk = prepared[rows]
-        for part in parts:
-            answers, *_ = _fit_part(part, chunk, starts[rows], bool(restarts), bool(standard_errors))
-            _merge(whole, rows, part, answers)
-        advance(len(chunk))
 
-    work = len(design.offset) * (size + 1) ** 2 * (1 + 10 * len(design.groups) ** 2)
-    threads = count_jobs(n_jobs)
-    height = 1 + int(min(_WORK_PER_CALL / work, n_responses / (1 if threads == 1 else 4 * threads)))
-    map_threads(fit_rows, [slice(first, first + height) for first in range(0, n_responses, height)], threads)
-    status = _settle(whole)
-    troubled = np.flatnonzero(whole.findings >= limits.NOT_HIGHEST).tolist()
-    return Fits(
-        loglik=whole.loglik,
-        parameters=whole.parameters,
-        status=status,
-        standard_errors=whole.errors if standard_errors else None,
-        warnings={row: limits.describe(whole.findings[row]) for row in troubled},
-    )
+def loglik_of_variants(design: Design, responses: Responses, start: np.ndarray, variants: np.ndarray) -> np.ndarray:
+    """Responses × variants: the maximum, without restarts, when a variant replaces each matrix's last columns.
+
+    `variants` is variants × samples × columns, and `start` is zero for those columns. A failed fit gives NaN.
+    """
+    parts = [_PartFits(part.with_variants(variants), responses, start) for part in split(design)]
+    _work_through(parts, False, False, 1, stop_if_abandoned)
+    return np.sum([part.batch.loglik for part in parts], axis=0)
 
 
 def fit_one(design: Design, response: np.ndarray) -> Fit:
     """Fit one response as `fit_many` does, with the full covariance and the random effects."""
     prepared, size = prepare(np.reshape(response, (1, len(design.offset)))), design.n_parameters
-    whole, covariance = _new_answers(1, size), np.zeros((size, size))
-    by_level = np.empty((3, 0))
-    for part in split(design):
-        answers, root, effects = _fit_part(part, prepared, np.full((1, size), np.nan), True, True)
-        _merge(whole, slice(None), part, answers)
-        covariance[np.ix_(part.places, part.places)] = root @ root.T
+    parts = [_PartFits(part, prepared, np.full((1, size), np.nan)) for part in split(design)]
+    covariance, by_level = np.zeros((size, size)), np.empty((3, 0))
+    for fitting in parts:
+        part, (_, root, effects) = fitting.part, fitting.work(1, True, True)
+        covariance[part.places[:, None], part.places] = root @ root.T
         if effects and part.structure:
             spread = effects.by_parameter[DRIFT].T @ part.problem.inverse_basis @ root
             variances = effects.levels[VARIANCE]
             by_effect = [effects.levels[MODE], variances**0.5, (variances + (spread**2).sum(axis=1)) ** 0.5]
             by_level = np.array(by_effect)[:, part.structure.places]
-    status = Status(_settle(whole)[0])
-    at_limit = ~np.isfinite(whole.errors[0])
+    fits, findings = _join(parts, size)
+    assert fits.standard_errors is not None
+    status, errors = Status(fits.status[0]), fits.standard_errors[0]
+    at_limit = ~np.isfinite(errors)
     covariance[at_limit] = covariance[:, at_limit] = np.nan
-    covariance[at_limit, at_limit] = whole.errors[0, at_limit]
+    covariance[at_limit, at_limit] = errors[at_limit]
     if status == Status.FAILED:
         by_level[:] = np.nan
-    ends = np.cumsum([codes.max() + 1 for codes in design.groups], dtype=int)
-    modes, mode_sds, mode_errors = (tuple(np.split(values, ends)[:-1]) for values in by_level)
+    edges = list(pairwise(accumulate((codes.max() + 1 for codes in design.groups), initial=0)))
+    modes, mode_sds, mode_errors = (tuple(values[first:stop] for first, stop in edges) for values in by_level)
     return Fit(
-        loglik=float(whole.loglik[0]),
-        parameters=whole.parameters[0],
+        loglik=float(fits.loglik[0]),
+        parameters=fits.parameters[0],
         covariance=covariance,
         status=status,
-        message=limits.describe(whole.findings[0]),
+        message=limits.describe(findings[0]),
         modes=modes,
         mode_sds=mode_sds,
         mode_errors=mode_errors,

@@ -69,6 +69,14 @@ def load_response(
                 table[row, i] = 0.0
 
 
+@inner
+def load_variant(model: Model, table: np.ndarray, variant: np.ndarray, varied: np.ndarray, order: np.ndarray) -> None:
+    for place in range(len(varied)):
+        row = at.OFFSET + varied[place]
+        for i in range(model.n_rows):
+            table[row, i] = variant[place, order[i]]
+
+
 @scalar
 def log_dispersion_at(model: Model, parameters: np.ndarray) -> float:
     return parameters[model.n_coefficients] if model.dispersed else _POISSON_LOG_DISPERSION

@@ -1,7 +1,8 @@
 """A design as the kernels take it."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from rbridge.core.errors import InputError
 from rbridge.glmm.batch import Design
 from rbridge.glmm.native.layout import MODEL, Model
 from rbridge.glmm.native.pattern import Structure, analyse
+
+_RANK_TOLERANCE = 1e-7
 
 
 class Problem(NamedTuple):
@@ -19,6 +22,8 @@ class Problem(NamedTuple):
     inverse_basis: np.ndarray
     constant: np.ndarray  # the coefficients that come nearest to a predictor of 1
     samples: np.ndarray  # the order to take them in
+    varied: np.ndarray  # the rows of `columns` that a variant replaces
+    variants: np.ndarray  # variants × varied × samples; each response is fitted with each
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,22 @@ class Part:
             model["finest_sd"], model["most_groups"] = first_sd + n_levels.argmax(), n_levels.max()
         return model
 
+    def with_variants(self, variants: np.ndarray) -> Self:
+        """Each variant (samples × columns) stands in for the last columns of each matrix, which has an intercept.
+
+        One that repeats earlier columns becomes NaN, so that its fits fail.
+        """
+        columns, (_, n_samples, width) = self.problem.columns, variants.shape
+        edges = sorted({1, 1 + self.design.conditional.shape[1], len(columns)})
+        blocks = []
+        for first, stop in pairwise(edges):
+            kept = columns[first : stop - width]
+            orthonormal, triangles = np.linalg.qr(variants - kept.T @ (kept @ variants / n_samples))
+            is_free = abs(triangles.diagonal(axis1=1, axis2=2)) > _RANK_TOLERANCE * np.linalg.norm(variants, axis=1)
+            blocks.append(orthonormal.transpose(0, 2, 1) * np.where(is_free, n_samples**0.5, np.nan)[:, :, None])
+        varied = np.concatenate([np.arange(stop - width, stop) for stop in edges[1:]])
+        return replace(self, problem=self.problem._replace(varied=varied, variants=np.concatenate(blocks, 1).copy()))
+
 
 def _precondition(design: Design) -> Problem:
     n_samples = len(design.offset)
@@ -64,7 +85,8 @@ def _precondition(design: Design) -> Problem:
     # Sums over a group are quickest when its samples are side by side.
     samples = np.lexsort(sorted(design.groups, key=np.max)[::-1]) if design.groups else np.arange(n_samples)
     constant = columns[1:].sum(axis=1) / n_samples
-    return Problem(columns, np.linalg.inv(inverse_basis), inverse_basis, constant, samples.astype(np.uint32))
+    as_given = np.empty(0, np.int64), np.empty((1, 0, n_samples))
+    return Problem(columns, np.linalg.inv(inverse_basis), inverse_basis, constant, samples.astype(np.uint32), *as_given)
 
 
 def _new_part(design: Design, places: np.ndarray, is_hurdle: bool = False) -> Part:

@@ -15,9 +15,6 @@ class Responses:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Responses":
-        return Responses(np.ascontiguousarray(self.counts[rows]), self.usable[rows])
-
 
 def prepare(responses: np.ndarray) -> Responses:
     """Check a table of responses × samples. It is copied only if it is not writeable, C-ordered float64."""
