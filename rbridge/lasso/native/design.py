@@ -1,7 +1,6 @@
 """Laying the features out for the kernels, once for all the folds."""
 
 import math
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +11,6 @@ from rbridge.lasso.native.state import Design, aligned
 
 _LANES = 8
 _SPARSE_BELOW = 0.15  # the share of non-zero entries under which sparse arithmetic is quicker
-_CONSTANT = 1e-14  # a variance this small, over the squared mean, is rounding
-_SAME = 1e-11
 _ABSENT = np.empty((0, 0))
 
 
@@ -100,47 +97,3 @@ def lay_out(x: Any, centre: bool) -> Layout:
     columns[0], columns[:, n_samples:] = 1.0, 0.0
     _fill(flat, by_rows, centre, columns[1:], centres, units[1:])
     return Layout(dense_design(columns, np.full(n_features + 1, math.sqrt(n_samples))), columns, centres, units)
-
-
-@kernel
-def measure_deviations(design: Design, shares: np.ndarray, out: np.ndarray) -> None:
-    """Each column's weighted standard deviation: exactly 0 if it is constant where the shares are not 0."""
-    for j in range(len(out)):
-        mean = variance = 0.0
-        if design.sparse:
-            absent = 1.0
-            for entry in range(design.starts[j], design.starts[j + 1]):
-                mean += shares[design.rows[entry]] * design.values[entry]
-                absent -= shares[design.rows[entry]]
-            for entry in range(design.starts[j], design.starts[j + 1]):
-                variance += shares[design.rows[entry]] * (design.values[entry] - mean) ** 2
-            variance += absent * mean * mean if absent > 1e-12 else 0.0
-        else:
-            column = design.dense[j]
-            mean = dot(column, shares)
-            for i in range(len(column)):
-                variance += shares[i] * (column[i] - mean) ** 2
-        out[j] = math.sqrt(variance) if variance > _CONSTANT * mean * mean else 0.0
-
-
-@cache
-def _probes(n_samples: int) -> np.ndarray:
-    return np.random.default_rng(0).standard_normal((2, n_samples))
-
-
-def find_twins(matrix: Any, shares: np.ndarray, penalties: np.ndarray, centre: bool) -> np.ndarray:
-    """The columns that repeat an earlier one at the same penalty, up to sign. The lasso needs only one.
-
-    Rare taxa that were seen in the same sample are such twins, and an unfiltered table has thousands.
-    """
-    probes = _probes(len(shares))
-    probes = (probes - (probes @ shares)[:, None] if centre else probes) * shares
-    penalised = np.flatnonzero(penalties)
-    first, second = (np.abs(matrix @ probe)[penalised] / penalties[penalised] for probe in probes)
-    order = np.argsort(first)
-    first, second, penalised = first[order], second[order], penalised[order]
-    same = (np.diff(first) <= _SAME * first[1:]) & (np.abs(np.diff(second)) <= _SAME * second[1:])
-    if not same.any():
-        return penalised[:0]
-    earliest = np.minimum.reduceat(penalised, np.flatnonzero(np.append(True, ~same)))
-    return np.setdiff1d(penalised, earliest, assume_unique=True)

@@ -1,11 +1,12 @@
 """Walking down the lambdas: predict each solution from the last two, correct it, check the idle columns."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from rbridge.core.jit import inner, kernel
-from rbridge.lasso.native.columns import combine
+from rbridge.lasso.native.columns import combine, correlate
 from rbridge.lasso.native.descent import solve_by_descent
 from rbridge.lasso.native.newton import solve_by_newton
 from rbridge.lasso.native.objective import evaluate
@@ -16,6 +17,7 @@ from rbridge.lasso.native.state import (
     GAUSSIAN,
     HANDED_OVER,
     POISSON,
+    WORKING,
     YIELDED,
     Design,
     Model,
@@ -25,17 +27,17 @@ from rbridge.lasso.native.state import (
 from rbridge.lasso.problem import SATURATION
 
 PAUSED, COMPLETE, SATURATED, LEVELLED, TOO_MANY, NOT_CONVERGED = range(6)
+_NULL_MODEL, _UNPENALISED, _PATH = range(3)  # the stages of a fit
 
+_LEAST_ALPHA = 1e-3  # no finite lambda empties a ridge model, so glmnet starts as if alpha were this
 _LEAST_LAMBDAS = 5  # before the path may stop of its own accord
 _LONGEST_STRIDE = 0.7  # a lambda further below the last one than this is approached in steps
 EFFORT_PER_CALL = 1_000_000_000  # Python sees Ctrl-C only between calls
-_START_THRESH = 1e-18  # the fit at an infinite lambda decides the whole sequence
+_START_THRESH = 1e-18  # the fit before any penalised feature enters decides the whole sequence
 
 
 class Plan(NamedTuple):
-    """An infinite lambda fits the present working set without a penalty."""
-
-    lambdas: np.ndarray
+    lambdas: np.ndarray  # if `automatic`, as shares of the highest, until that is known
     alpha: float
     thresh: float
     maxit: int
@@ -43,7 +45,7 @@ class Plan(NamedTuple):
     least_rise: float
     dfmax: int
     effort_per_call: int
-    least_stride_lambda: float
+    highest_from_null: bool  # whether the highest lambda ignores the unpenalised features
     units: np.ndarray  # from the design's coefficients to the features' own
     coefficients: np.ndarray  # filled in: lambdas × links × columns
     deviance_ratio: np.ndarray  # filled in
@@ -96,7 +98,7 @@ def _record(model: Model, point: Point, plan: Plan) -> int:
         if k > 0 and ever > 2 * plan.dfmax + 20:
             return TOO_MANY
     ratios = plan.deviance_ratio
-    ratio = ratios[k] = 1.0 - point.tally["loss"] / point.tally["null_loss"]
+    ratio = ratios[k] = (point.tally["null_loss"] - point.tally["loss"]) / point.tally["null_loss"]
     point.tally["fitted"] = k + 1
     if k + 1 == len(plan.lambdas):
         return COMPLETE
@@ -114,17 +116,69 @@ def _record(model: Model, point: Point, plan: Plan) -> int:
     return LEVELLED if rise < least and least > 0.0 else PAUSED
 
 
+@inner
+def _admit_unpenalised(model: Model, point: Point, n_columns: int) -> int:
+    """Make the working set of the unpenalised ones among the first columns, and count them."""
+    count = 0
+    for j in range(n_columns):
+        if model.lasso[j] == 0.0 and model.lower[j] < model.upper[j]:
+            for link in range(len(point.counts)):
+                point.roles[link, j], point.working[link, count] = max(point.roles[link, j], WORKING), j
+            count += 1
+    for link in range(len(point.counts)):
+        point.counts[link] = count
+    return count
+
+
+@inner
+def _highest_lambda(design: Design, model: Model, point: Point, everything: np.ndarray, alpha: float) -> float:
+    """The least lambda at which no penalised feature enters. Makes the whole gradient exact."""
+    for link in range(len(point.counts)):
+        correlate(design, everything, point.residuals[link], point.gradient[link])
+    highest = 0.0
+    for j in range(len(everything)):
+        pull = 0.0
+        for link in range(len(point.counts)):
+            slope = abs(point.gradient[link, j])
+            pull = math.hypot(pull, slope) if model.grouped else max(pull, slope)
+        highest = max(highest, pull / model.lasso[j] if model.lasso[j] > 0.0 else 0.0)
+    return highest / max(alpha, _LEAST_ALPHA)
+
+
+@inner
+def _end_stage(design: Design, model: Model, point: Point, everything: np.ndarray, plan: Plan) -> int:
+    """After the null model come the unpenalised features, whose fit is an automatic path's first solution."""
+    tally = point.tally
+    is_null, highest = tally["stage"] == _NULL_MODEL, _highest_lambda(design, model, point, everything, plan.alpha)
+    if is_null or not plan.highest_from_null:
+        tally["highest_lam"] = tally["lam"] = tally["earlier_lam"] = highest
+    if is_null:
+        tally["null_loss"], n_null = max(tally["loss"], 1e-300), point.counts[0]
+        if _admit_unpenalised(model, point, len(everything)) > n_null:
+            tally["stage"] = _UNPENALISED
+            return PAUSED
+    tally["stage"] = _PATH
+    if not plan.automatic:
+        return PAUSED
+    for k in range(len(plan.lambdas)):
+        plan.lambdas[k] *= tally["highest_lam"]
+    stop = _record(model, point, plan)
+    return stop if tally["highest_lam"] > 0.0 else COMPLETE
+
+
 @kernel
 def trace(design: Design, model: Model, work: Workspace, plan: Plan) -> int:
     """Fit the plan's next lambdas. Returns why the path stopped, or PAUSED if it is to be called again."""
     point, tally = work.point, work.point.tally
     tally["effort"], capacity = 0, len(work.factor.sides) - BATCH
+    if tally["stage"] == _NULL_MODEL:
+        _admit_unpenalised(model, point, np.int64(1))
     while tally["effort"] < plan.effort_per_call:
         lam = target = plan.lambdas[tally["fitted"]]
-        l1, l2, thresh, starting = 0.0, 0.0, _START_THRESH, target == np.inf
+        l1, l2, thresh, starting = 0.0, 0.0, _START_THRESH, tally["stage"] != _PATH
         if not starting:
             present = tally["lam"]
-            if present > plan.least_stride_lambda:
+            if present > 1e-6 * tally["highest_lam"]:
                 lam = max(target, _LONGEST_STRIDE * present)
             l1, l2, thresh = lam * plan.alpha, lam * (1.0 - plan.alpha), plan.thresh
             _extrapolate(design, model, point, work.earlier_coefficients, work.earlier_links, lam)
@@ -149,8 +203,10 @@ def trace(design: Design, model: Model, work: Workspace, plan: Plan) -> int:
                 update_idle_gradient(design, model, point, work.screen, link, l1)
             if not choose_working_set(model, point, l1, np.bool_(False)):
                 break
-        if lam == target:
-            stop = _record(model, point, plan)
-            if stop != PAUSED:
-                return stop
+        if starting:
+            stop = _end_stage(design, model, point, work.screen.everything, plan)
+        else:
+            stop = _record(model, point, plan) if lam == target else PAUSED
+        if stop != PAUSED:
+            return stop
     return PAUSED

@@ -24,6 +24,7 @@ Index = int | np.int64
 _TALLY = np.dtype(
     [
         ("fitted", np.int64),  # lambdas done
+        ("stage", np.int64),
         ("passes", np.int64),
         ("effort", np.int64),  # multiplications since the kernel was called, roughly
         ("size", np.int64),  # of the Cholesky factor
@@ -31,6 +32,7 @@ _TALLY = np.dtype(
         ("descending", np.int64),  # whether coordinate descent has taken over
         ("loss", np.float64),
         ("null_loss", np.float64),
+        ("highest_lam", np.float64),
         ("lam", np.float64),  # of the present solution
         ("earlier_lam", np.float64),
         ("frozen_l2", np.float64),  # the ridge strength in the factor
