@@ -28,8 +28,8 @@ def assemble(
     **diagnostics: Any,
 ) -> Signature:
     """`selected` are columns of the training table, and `diagnostics` are fields of the Signature."""
-    coefficients, deviance = engine.refit(training, scores)
-    explained = max(0.0, 1 - deviance / (len(scores) * null_deviance(training.y, training.binomial)))
+    (coefficients,), (deviance,) = engine.refit(training, scores[None])
+    explained = max(0.0, 1 - float(deviance) / (len(scores) * null_deviance(training.y, training.binomial)))
     notes = [*problem.notes, *dict.fromkeys(engine.notes)]
     if training.binomial and explained > _SEPARATED:
         notes.append(

@@ -42,15 +42,15 @@ class Engine:
         self.r_warnings += reply.warnings
         return reply.value
 
-    def refit(self, training: Training, scores: np.ndarray) -> tuple[np.ndarray, float]:
-        """The coefficients of the intercept, the covariates and the scores (0 where aliased), and the deviance."""
-        predictors = np.column_stack([training.covariates, scores])
+    def refit(self, training: Training, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of `scores`: the coefficients (intercept, covariates, score; 0 if aliased), and the deviance."""
         if self.backend == "r":
-            fit = self._call(_GLM, "refit", training, predictors=predictors)
-            return np.nan_to_num(fit["coefficients"]), float(fit["deviance"][0])
-        from rbridge.coda.native.glm import refit
+            fits = np.nan_to_num(self._call(_GLM, "refit", training, covariates=training.covariates, scores=scores))
+        else:
+            from rbridge.coda.native.glm import refit
 
-        return refit(predictors, training.y, training.binomial)
+            fits = refit(training.covariates, scores, training.y, training.binomial)
+        return fits[:, :-1], fits[:, -1]
 
     def search(
         self,

@@ -7,6 +7,16 @@ import numpy as np
 TIE = 1e-7  # candidates this close to the best count as ties; relative for the mean squared error
 
 
+def growing_balances(logs: np.ndarray, in_numerator: np.ndarray) -> np.ndarray:
+    """Steps × samples: the balance of the first two columns, of the first three, and so on.
+
+    It is taken from the two means, so that it rounds as selbal's does.
+    """
+    sides = np.array([in_numerator, ~in_numerator])
+    sums, (above, below) = (logs.T * sides[:, :, None]).cumsum(axis=1)[:, 1:], sides.cumsum(axis=1)[:, 1:, None]
+    return np.sqrt(above * below / (above + below)) * (sums[0] / above - sums[1] / below)
+
+
 class Search(NamedTuple):
     """`taxa` (columns) and `in_numerator` are in order of entry. The first step brings two taxa, the rest one."""
 
@@ -15,6 +25,9 @@ class Search(NamedTuple):
     values: np.ndarray  # the criterion at each step
     ties: np.ndarray
     balance: np.ndarray
+
+    def balances_by_step(self, logs: np.ndarray) -> np.ndarray:
+        return growing_balances(logs[:, self.taxa], self.in_numerator)
 
 
 class LassoPath(NamedTuple):

@@ -53,7 +53,7 @@ class Lasso(ABC):
     def grid(self) -> np.ndarray:
         """glmnet's sequence: geometric, from the least lambda that selects nothing."""
         training, nothing = self.training, np.zeros(len(self.features))
-        coefficients, _ = self.engine.refit(training, nothing)
+        (coefficients,), _ = self.engine.refit(training, nothing[None])
         fitted = response(linear_predictor(coefficients, training.covariates, nothing), training.binomial)
         penalty = self._entry_penalty((training.y - fitted) @ self.features / len(fitted))
         largest = max(penalty * (1 + 1e-6), 1e-8 * training.y.std()) / self.alpha

@@ -11,14 +11,15 @@ import pandas as pd
 from rbridge.coda.assemble import assemble
 from rbridge.coda.engines import SELBAL, Engine
 from rbridge.coda.found import Search
-from rbridge.coda.model import linear_predictor, response
+from rbridge.coda.model import response
 from rbridge.coda.paths import LASSOS
 from rbridge.coda.problem import Problem, Training, read_problem
 from rbridge.coda.resampling import RULES, CrossValidation, FoldFit, Resampled, read_criterion
 from rbridge.coda.signature import Signature
 from rbridge.core.errors import check_choice, check_number
-from rbridge.core.progress import ignore_progress, track
-from rbridge.data.transforms import balance, balance_weights
+from rbridge.core.progress import track
+from rbridge.core.threads import stop_if_abandoned
+from rbridge.data.transforms import balance_weights
 
 _SLOW_PAIRS_IN_R = 20_000
 
@@ -44,16 +45,14 @@ class _Searcher:
 
     def fit_fold(self, max_taxa: int, training: Training, logs: np.ndarray, covariates: np.ndarray) -> FoldFit:
         """A search that stops early repeats its last balance."""
-        found = self.engine.search(training, self._candidates(training), self.criterion, max_taxa, 1, ignore_progress)
-        predictions = np.empty((len(logs), max_taxa - 1))
+        found = self.engine.search(training, self._candidates(training), self.criterion, max_taxa, 1, stop_if_abandoned)
+        coefficients, _ = self.engine.refit(training, found.balances_by_step(training.logs))
+        links = coefficients[:, :1] + coefficients[:, -1:] * found.balances_by_step(logs)
+        links += (coefficients[:, None, 1:-1] * covariates).sum(axis=2)
+        steps = np.minimum(np.arange(max_taxa - 1), len(links) - 1)
         signs = np.zeros((max_taxa - 1, len(training.taxa)), dtype=np.int8)
-        for size in range(2, len(found.taxa) + 1):
-            taxa, in_numerator = found.taxa[:size], found.in_numerator[:size]
-            coefficients, _ = self.engine.refit(training, balance(training.logs[:, taxa], in_numerator))
-            links = linear_predictor(coefficients, covariates, balance(logs[:, taxa], in_numerator))
-            predictions[:, size - 2 :] = links[:, None]
-            signs[size - 2 :, taxa] = np.where(in_numerator, 1, -1)
-        return FoldFit(response(predictions, training.binomial), signs)
+        signs[:, found.taxa] = np.where(found.in_numerator, 1, -1) * (np.arange(len(found.taxa)) < steps[:, None] + 2)
+        return FoldFit(response(links[steps].T, training.binomial), signs)
 
     def _search(self, training: Training, max_taxa: int, n_jobs: int | None, progress: bool | None) -> Search:
         candidates = self._candidates(training)

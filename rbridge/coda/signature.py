@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rbridge.coda.found import growing_balances
 from rbridge.coda.model import SignatureModel, linear_predictor, response
 from rbridge.coda.problem import dropped_table
 from rbridge.coda.resampling import CrossValidation
 from rbridge.core.display import Outline, Shown
 from rbridge.core.errors import InputError, check_choice
 from rbridge.core.result import Result
-from rbridge.data.transforms import balance
 
 
 def _tied_share(values: np.ndarray, y: np.ndarray) -> float:
@@ -84,10 +84,8 @@ class Signature(Result):
         shares = np.zeros(len(self.criterion_by_step))
         if self.auc_inputs is not None:
             logs, y = self.auc_inputs
-            for step in range(len(shares)):
-                own = logs[:, : step + 2]
-                scores = balance(own, self.model.weights[: step + 2] > 0)
-                shares[step] = _tied_share(scores.round(11), y) - _tied_share(own, y)
+            for step, scores in enumerate(growing_balances(logs, self.model.weights > 0)):
+                shares[step] = _tied_share(scores.round(11), y) - _tied_share(logs[:, : step + 2], y)
         return shares
 
     @property

@@ -24,12 +24,13 @@ def test_no_bound_cuts_off_a_candidate_that_would_reach_the_floor(criterion, see
     """Every candidate is fitted in full, then scanned again with the floor at its own value."""
     scan = search.scan
 
-    def checked_scan(code, sample, sides, start, candidates, scratch, best):
-        for candidate in candidates[3]:
-            alone = (code, sample, sides, start, (*candidates[:3], np.array([candidate])), scratch)
-            value = scan(*alone, np.array([-np.inf]))[0, candidate]
-            assert scan(*alone, np.array([value]))[0, candidate] == value > -np.inf
-        return scan(code, sample, sides, start, candidates, scratch, best)
+    def checked_scan(sample, origin, stems, candidates, renew, best):
+        found = scan(sample, origin, stems, candidates, renew, best)
+        for candidate in candidates.T:
+            alone = (sample, origin, stems, candidate[:, None].copy(), False)
+            value = scan(*alone, np.array([-np.inf]))[0, 0]
+            assert scan(*alone, np.array([value]))[0, 0] == value > -np.inf
+        return found
 
     counts, metadata = synthetic_study(seed, n_samples, 7, effect=effect)
     with pytest.MonkeyPatch.context() as patch:
@@ -47,8 +48,8 @@ def test_ties_go_to_the_lowest_denominator_and_are_counted():
 
 
 def test_threads_and_blocks_give_the_same_answer():
-    counts, metadata = synthetic_study(1, 30, 330, depth=10**6)
-    one, two = (rb.selbal(counts, metadata["status"], max_taxa=3, n_jobs=n_jobs) for n_jobs in (1, 2))
+    counts, metadata = synthetic_study(1, 400, 330, depth=10**6)
+    one, two = (rb.selbal(counts, metadata["status"], max_taxa=5, n_jobs=n_jobs) for n_jobs in (1, 2))
     assert one.table.equals(two.table)
     assert one.ties == two.ties
 

@@ -5,15 +5,40 @@ convergence but does not move the optimum: gradients are always exact.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from rbridge.coda.native.glm import MEAN, PREDICTOR, linearise
-from rbridge.core.jit import inner, kernel, scalar
-from rbridge.core.linalg import cholesky_solve
+from rbridge.core.jit import inner, scalar
+from rbridge.core.linalg import cholesky_solve, dot
 
 _SLOWEST_RATE = 0.25  # a step must shrink the violation by this factor, or the Hessian is renewed
 _HALVINGS = 40
+STALE = -1  # a new Hessian would serve better
+
+
+class Loss(NamedTuple):
+    columns: np.ndarray  # a row for each predictor
+    y: np.ndarray
+    binomial: bool
+    n_free: int
+    tolerance: float
+
+
+class Work(NamedTuple):
+    """The memory of one working set. Vectors have an entry for each of its predictors."""
+
+    hessian: np.ndarray
+    factor: np.ndarray  # of the active ones' Hessian
+    active: np.ndarray
+    beta: np.ndarray
+    trial: np.ndarray
+    gradient: np.ndarray
+    signs: np.ndarray
+    step: np.ndarray
+    constraint: np.ndarray
+    state: np.ndarray
 
 
 @inner
@@ -37,9 +62,7 @@ def _factorise(
     for row in range(first, size):
         for column in range(row + 1):
             entry = hessian[active[row], active[column]]
-            rest = entry
-            for k in range(column):
-                rest -= factor[row, k] * factor[column, k]
+            rest = entry - dot(factor[row, :column], factor[column])
             if column < row:
                 factor[row, column] = rest / factor[column, column]
             else:
@@ -72,22 +95,11 @@ def _admit(
     return size
 
 
-@kernel
-def _minimise_quadratic(
-    hessian: np.ndarray,
-    n_free: int,
-    l1: float,
-    l2: float,
-    gradient: np.ndarray,
-    beta: np.ndarray,
-    signs: np.ndarray,
-    active: np.ndarray,
-    size: int,
-    factor: np.ndarray,
-) -> int:
-    """Move `beta` to the penalised optimum of the quadratic model, updating its `gradient`. Gives the new size."""
-    width = len(beta)
-    step, constraint = np.empty(width), np.empty(width)
+@inner
+def _minimise_quadratic(work: Work, n_free: int, l1: float, l2: float, size: int) -> int:
+    """Move the trial point to the penalised optimum of the quadratic model, with its gradient. Gives the new size."""
+    hessian, factor, active, gradient, signs = work.hessian, work.factor, work.active, work.gradient, work.signs
+    beta, step, constraint, width = work.trial, work.step, work.constraint, len(work.trial)
     for _ in range(10 * width):
         for row in range(size):
             step[row] = -gradient[active[row]] - l1 * signs[active[row]]
@@ -128,7 +140,7 @@ def _minimise_quadratic(
 
 
 @scalar
-def _four_from(first: int, width: int) -> tuple[int, int, int, int]:
+def four_from(first: int, width: int) -> tuple[int, int, int, int]:
     """Columns are read four at a time, which saves most loads and stores. The last one fills a short block."""
     return first, min(first + 1, width - 1), min(first + 2, width - 1), min(first + 3, width - 1)
 
@@ -137,7 +149,7 @@ def _four_from(first: int, width: int) -> tuple[int, int, int, int]:
 def loss_gradient(columns: np.ndarray, y: np.ndarray, state: np.ndarray, gradient: np.ndarray) -> None:
     width, samples = columns.shape
     for j in range(0, width, 4):
-        a, b, c, d = _four_from(j, width)
+        a, b, c, d = four_from(j, width)
         first = second = third = fourth = 0.0
         for i in range(samples):
             excess = state[MEAN, i] - y[i]
@@ -167,7 +179,7 @@ def _objective(
     for j in range(n_free, len(beta)):
         penalty += l1 * abs(beta[j]) + l2 * beta[j] * beta[j] / 2
     for j in range(0, len(beta), 4):
-        a, b, c, d = _four_from(j, len(beta))
+        a, b, c, d = four_from(j, len(beta))
         first, second = beta[a], beta[b] if b > a else 0.0
         third, fourth = beta[c] if c > b else 0.0, beta[d] if d > c else 0.0
         if first or second or third or fourth:
@@ -182,52 +194,53 @@ def _objective(
     return loss / (2 * samples) + penalty
 
 
-@kernel
-def descend(
-    columns: np.ndarray,
-    y: np.ndarray,
-    binomial: bool,
-    hessian: np.ndarray,
-    n_free: int,
-    l1: float,
-    l2: float,
-    tolerance: float,
-    beta: np.ndarray,
-    state: np.ndarray,
-) -> bool:
-    """Improve `beta` in place. True once it is optimal; False when a new Hessian would serve better."""
-    width = len(columns)
-    gradient, signs, trial = np.empty(width), np.empty(width), beta.copy()
-    active, factor = np.empty(width, np.int64), np.empty((width, width))
-    size = factored = int(np.int64(0))  # a literal would compile the callees twice
-    for j in range(width):
-        signs[j] = np.sign(beta[j]) if j >= n_free else 0.0
-        if j < n_free or beta[j] != 0.0:
+@inner
+def descend(loss: Loss, work: Work, l1: float, l2: float, factored: int) -> int:
+    """Improve `work.beta` in place. Gives the active set's size once it is optimal, and otherwise STALE.
+
+    `factored` is what the last call gave, whose factor then serves again; or STALE if the Hessian or l2 is new.
+    """
+    columns, y, binomial, n_free, tolerance = loss
+    beta, gradient, signs, trial, active, factor = (
+        work.beta,
+        work.gradient,
+        work.signs,
+        work.trial,
+        work.active,
+        work.factor,
+    )
+    size = 0
+    for j in range(len(beta)):
+        trial[j], signs[j] = beta[j], np.sign(beta[j]) if j >= n_free else 0.0
+        size += j < n_free or beta[j] != 0.0
+    if size != factored:
+        size = factored = 0
+        for j in range(len(beta)):
             active[size] = j
-            size += 1
-    objective, previous = _objective(columns, y, binomial, n_free, l1, l2, beta, state), np.inf
+            size += j < n_free or beta[j] != 0.0
+    _factorise(work.hessian, n_free, l2, active, factored, size, factor)
+    objective, previous = _objective(columns, y, binomial, n_free, l1, l2, beta, work.state), np.inf
     while True:
-        loss_gradient(columns, y, state, gradient)
-        for j in range(n_free, width):
+        loss_gradient(columns, y, work.state, gradient)
+        for j in range(n_free, len(beta)):
             gradient[j] += l2 * beta[j]
         lower, upper = multiplier_limits(gradient, beta, n_free, l1)
         violation = (lower - upper) / 2
         for j in range(n_free):
             violation = max(violation, abs(gradient[j]))
         if not tolerance < violation < _SLOWEST_RATE * previous:
-            return violation <= tolerance
+            return size if violation <= tolerance else STALE
         previous = violation
-        _factorise(hessian, n_free, l2, active, factored, size, factor)
-        size = factored = _minimise_quadratic(hessian, n_free, l1, l2, gradient, trial, signs, active, size, factor)
+        size = _minimise_quadratic(work, n_free, l1, l2, size)
         ceiling, halvings = objective + 1e-13, 0
         while True:
-            objective = _objective(columns, y, binomial, n_free, l1, l2, trial, state)
+            objective = _objective(columns, y, binomial, n_free, l1, l2, trial, work.state)
             if objective <= ceiling or halvings > _HALVINGS:
                 break
             halvings += 1
-            for j in range(width):
+            for j in range(len(beta)):
                 trial[j] = (trial[j] + beta[j]) / 2 if halvings <= _HALVINGS else beta[j]
-        for j in range(width):
+        for j in range(len(beta)):
             beta[j] = trial[j]
         if halvings:
-            return False
+            return STALE

@@ -1,11 +1,18 @@
-"""Stepping along coda-lasso's path for as long as one working set and one Hessian serve."""
+"""Stepping along coda-lasso's path for as long as one working set serves."""
+
+from typing import Any
 
 import numpy as np
 
-from rbridge.coda.native.active_set import descend, loss_gradient, multiplier_limits
+from rbridge.coda.native.active_set import STALE, Loss, descend, loss_gradient, multiplier_limits
+from rbridge.coda.native.working_set import choose_working_set, new_work, renew_hessian
 from rbridge.core.jit import inner, kernel
 
-FINISHED, NEW_HESSIAN, NEW_WORKING_SET = range(3)
+# The lambda in hand, how often it has been tried, and whether every optimum so far was reached.
+TALLY = np.dtype([("place", np.int64), ("rounds", np.int64), ("converged", np.bool_)], align=True)
+
+_MAX_ROUNDS = 200
+_EFFORT_PER_CALL = 2_000_000_000
 
 
 @inner
@@ -34,47 +41,56 @@ def _predict(penalties: np.ndarray, n_free: int, place: int, betas: np.ndarray) 
             return
 
 
+@inner
+def _others_may_rest(
+    whole: Loss, state: np.ndarray, beta: np.ndarray, l1: float, l2: float, gradient: np.ndarray
+) -> bool:
+    """Whether the taxa outside the working set belong at zero. Leaves every predictor's `gradient`."""
+    loss_gradient(whole.columns, whole.y, state, gradient)
+    for j in range(whole.n_free, len(beta)):
+        gradient[j] += l2 * beta[j]
+    lower, upper = multiplier_limits(gradient, beta, whole.n_free, l1)
+    return lower - upper <= 4 * whole.tolerance
+
+
 @kernel
 def advance_path(
-    rows: np.ndarray,
-    working: np.ndarray,
-    columns: np.ndarray,
-    y: np.ndarray,
-    binomial: bool,
-    hessian: np.ndarray,
-    n_free: int,
-    penalties: np.ndarray,
-    tolerance: float,
-    max_taxa: int,
-    place: int,
-    betas: np.ndarray,
-    gradient: np.ndarray,
-    state: np.ndarray,
-) -> tuple[int, int]:
-    """Solve from `betas[place]` on. Gives the lambda where it stopped, and why.
+    whole: Loss, penalties: np.ndarray, max_taxa: int, betas: np.ndarray, state: np.ndarray, tally: Any
+) -> bool:
+    """Solve from `betas[tally["place"]]` on, with one working set. True once the path has ended at that place.
 
-    `columns` are the `working` ones of `rows`, and `penalties` holds each lambda's l1 and l2.
+    `penalties` holds each lambda's l1 and l2. It returns early now and then, so that Ctrl-C works.
     """
-    beta = np.empty(len(working))
-    while True:
+    n_free, gradient = whole.n_free, np.empty(betas.shape[1])
+    loss_gradient(whole.columns, whole.y, state, gradient)
+    working = choose_working_set(betas[tally["place"]], gradient, n_free)
+    columns, work = np.empty((len(working), len(whole.y))), new_work(len(working), state)
+    for j in range(len(working)):
+        for i in range(len(whole.y)):
+            columns[j, i] = whole.columns[working[j], i]
+    loss, size, effort = Loss(columns, whole.y, whole.binomial, n_free, whole.tolerance), STALE, 0
+    while effort < _EFFORT_PER_CALL:
+        place = tally["place"]
         l1, l2 = penalties[place, 0], penalties[place, 1]
+        effort += whole.columns.size + columns.size * (len(working) if size == STALE else 20)
+        if size == STALE:
+            renew_hessian(columns, n_free, state, work.hessian)
         for j in range(len(working)):
-            beta[j] = betas[place, working[j]]
-        settled = descend(columns, y, binomial, hessian, n_free, l1, l2, tolerance, beta, state)
+            work.beta[j] = betas[place, working[j]]
+        size = descend(loss, work, l1, l2, size if l2 == 0.0 else STALE)
         n_taxa = 0
         for j in range(len(working)):
-            betas[place, working[j]] = beta[j]
-            n_taxa += j >= n_free and beta[j] != 0.0
-        if not settled:
-            return place, NEW_HESSIAN
-        if len(working) < len(rows):
-            loss_gradient(rows, y, state, gradient)
-            for j in range(n_free, len(rows)):
-                gradient[j] += l2 * betas[place, j]
-            lower, upper = multiplier_limits(gradient, betas[place], n_free, l1)
-            if lower - upper > 4 * tolerance:
-                return place, NEW_WORKING_SET
+            betas[place, working[j]] = work.beta[j]
+            n_taxa += j >= n_free and work.beta[j] != 0.0
+        tally["rounds"] += 1
+        if tally["rounds"] > _MAX_ROUNDS:
+            tally["converged"] = False
+        elif size == STALE:
+            continue
+        elif len(working) < len(gradient) and not _others_may_rest(whole, state, betas[place], l1, l2, gradient):
+            return False
         if n_taxa > max_taxa or place + 1 == len(betas):
-            return place, FINISHED
-        place += 1
-        _predict(penalties, n_free, place, betas)
+            return True
+        tally["place"], tally["rounds"] = place + 1, 0
+        _predict(penalties, n_free, place + 1, betas)
+    return False

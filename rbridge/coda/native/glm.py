@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from rbridge.core import vectormath
-from rbridge.core.jit import inner, outer
+from rbridge.core.jit import inner, kernel, outer
 
 # The rows of a state, each with an entry for every sample. TARGET is the working response times its weight,
 # and PROPOSAL is the linear predictor after a Newton step.
@@ -24,6 +24,7 @@ _START = math.log(3.0)
 _FACTORS_IN_RANGE = 512  # a product of this many numbers up to 2 cannot overflow
 
 
+@kernel
 def new_scratch(design: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A state, and the basis and triangle that `project` fills."""
     size, samples = design.shape
@@ -32,17 +33,18 @@ def new_scratch(design: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
 
 @inner
 def remove_projections(
-    rows: np.ndarray, row: int, state: np.ndarray, basis: np.ndarray, triangle: np.ndarray, size: int
+    vector: np.ndarray, state: np.ndarray, basis: np.ndarray, triangle: np.ndarray, multiples: np.ndarray
 ) -> None:
-    """Make `rows[row]` orthogonal to the first `size` rows of the basis; `triangle[size]` gets the multiples."""
-    for earlier in range(size):
+    """Make `vector` orthogonal to the first rows of the basis, one for each of the `multiples`, which it fills."""
+    for earlier in range(len(multiples)):
         product = 0.0
-        for i in range(rows.shape[1]):
-            product += state[WEIGHT, i] * basis[earlier, i] * rows[row, i]
-        multiple = product / triangle[earlier, earlier] if triangle[earlier, earlier] > 0.0 else 0.0
-        triangle[size, earlier] = multiple
-        for i in range(rows.shape[1]):
-            rows[row, i] -= multiple * basis[earlier, i]
+        for i in range(len(vector)):
+            product += state[WEIGHT, i] * basis[earlier, i] * vector[i]
+        multiple = multiples[earlier] = (
+            product / triangle[earlier, earlier] if triangle[earlier, earlier] > 0.0 else 0.0
+        )
+        for i in range(len(vector)):
+            vector[i] -= multiple * basis[earlier, i]
 
 
 @outer
@@ -57,7 +59,7 @@ def project(design: np.ndarray, size: int, state: np.ndarray, basis: np.ndarray,
     for row in range(size):
         for i in range(samples):
             basis[row, i] = design[row, i]
-        remove_projections(basis, row, state, basis, triangle, row)
+        remove_projections(basis[row], state, basis, triangle, triangle[row, :row])
         length = product = removed = 0.0
         for i in range(samples):
             length += state[WEIGHT, i] * basis[row, i] ** 2
@@ -150,10 +152,20 @@ def fit(
     return deviance
 
 
-def refit(predictors: np.ndarray, y: np.ndarray, binomial: bool) -> tuple[np.ndarray, float]:
-    """The coefficients, intercept first and 0 where aliased, and the deviance. Samples are rows here."""
-    design = np.ones((predictors.shape[1] + 1, len(y)))
-    design[1:] = predictors.T
+@kernel
+def _fit_each(design: np.ndarray, scores: np.ndarray, y: np.ndarray, binomial: bool, fits: np.ndarray) -> None:
     state, basis, triangle = new_scratch(design)
-    deviance = fit(design, np.array(y), binomial, state, basis, triangle)
-    return triangle[:, -1].copy(), deviance
+    for row in range(len(scores)):
+        for i in range(len(y)):
+            design[-1, i] = scores[row, i]
+        fits[row, -1] = fit(design, y, binomial, state, basis, triangle)
+        for j in range(len(design)):
+            fits[row, j] = triangle[j, -1]
+
+
+def refit(covariates: np.ndarray, scores: np.ndarray, y: np.ndarray, binomial: bool) -> np.ndarray:
+    """A row for each row of `scores`: the coefficients (0 where aliased), then the deviance."""
+    design, fits = np.ones((covariates.shape[1] + 2, len(y))), np.empty((len(scores), covariates.shape[1] + 3))
+    design[1:-1] = covariates.T
+    _fit_each(design, np.array(scores, order="C"), np.array(y), binomial, fits)
+    return fits

@@ -6,43 +6,60 @@ anchor = count × other − own. Once covariates are projected out of taxa and a
 shared origin costs one pass over the samples.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rbridge.coda.native.bounds import auc_ceiling, dual_ceiling, predictor_margin
 from rbridge.coda.native.criteria import AUC, MSE, evaluate
-from rbridge.coda.native.glm import PREDICTOR, PROPOSAL, TARGET, WEIGHT, linearise, project, remove_projections
-from rbridge.core.jit import inner, kernel, outer, scalar
+from rbridge.coda.native.glm import PREDICTOR, PROPOSAL, TARGET, WEIGHT, linearise, new_scratch, project
+from rbridge.coda.native.origin import Origin, Sample, residualise, residualise_taxon
+from rbridge.core.jit import inner, kernel, scalar
 
 _NEWTON_STEPS = 10
 _SLACK = 1e-6  # covers ties, rounding, and the distance of R's last iterate from the optimum
+_PROMISE = (0.95, 0.85, 0.7, 0.5, 0.25, 0.0)  # shares of the greatest predicted fall, by which candidates queue
 _FINE_BINS_PER_SAMPLE = 4
 _WIDE_MARGIN = 0.01  # beyond this, another Newton step narrows a ceiling more than finer bins do
 
 
-@outer
-def residualise(rows: np.ndarray, origin: np.ndarray, basis: np.ndarray, triangle: np.ndarray) -> None:
-    """Project the intercept and the covariates out of each row."""
-    for row in range(len(rows)):
-        remove_projections(rows, row, origin, basis, triangle, len(basis) - 1)
+class Stems(NamedTuple):
+    """A row, or an entry, for each."""
+
+    own: np.ndarray
+    other: np.ndarray
+    counts: np.ndarray
+    scales: np.ndarray
 
 
-@kernel
-def first_steps(
-    anchors: np.ndarray, taxa: np.ndarray, stems: np.ndarray, joiners: np.ndarray, origin: np.ndarray
-) -> np.ndarray:
-    """Each candidate's slope after one Newton step, and the fall in deviance that the step predicts."""
-    steps = np.empty((2, len(stems)))
-    for candidate in range(len(stems)):
-        stem, taxon = stems[candidate], joiners[candidate]
-        length = product = 0.0
-        for i in range(taxa.shape[1]):
-            value = taxa[taxon, i] - anchors[stem, i]
-            length += origin[WEIGHT, i] * value * value
-            product += origin[TARGET, i] * value
-        # A ratio that is all but constant has no trustworthy step, and is left to the exact fit.
-        steps[0, candidate] = product / length if length > 1e-12 else np.nan
-        steps[1, candidate] = product * product / length if length > 1e-12 else np.inf
-    return steps
+@inner
+def _first_step(taxon: np.ndarray, anchor: np.ndarray, origin: np.ndarray) -> tuple[float, float]:
+    """The slope after one Newton step, and the fall in deviance that the step predicts."""
+    length = product = 0.0
+    for i in range(len(taxon)):
+        value = taxon[i] - anchor[i]
+        length += origin[WEIGHT, i] * value * value
+        product += origin[TARGET, i] * value
+    # A ratio that is all but constant has no trustworthy step, and is left to the exact fit.
+    return (product / length, product * product / length) if length > 1e-12 else (np.nan, np.inf)
+
+
+@inner
+def _most_promising_first(falls: np.ndarray, order: np.ndarray) -> None:
+    """A rough order is enough to make the best so far hard to reach."""
+    greatest, count, ceiling = 0.0, 0, np.inf
+    for fall in falls:
+        greatest = fall if greatest < fall < np.inf else greatest
+    for share in _PROMISE:
+        for candidate in range(len(falls)):
+            if share * greatest <= falls[candidate] < ceiling:
+                order[count] = candidate
+                count += 1
+        ceiling = share * greatest
+    for candidate in range(len(falls)):
+        if not falls[candidate] < np.inf:
+            order[count] = candidate
+            count += 1
 
 
 @scalar
@@ -99,30 +116,34 @@ def _fit_can_reach(
 
 @kernel
 def scan(
-    criterion: int,
-    sample: tuple[np.ndarray, np.ndarray, np.ndarray, int],
-    sides: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    start: tuple[np.ndarray, float, np.ndarray, np.ndarray],
-    candidates: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
-    best: np.ndarray,
+    sample: Sample, origin: Origin, stems: Stems, candidates: np.ndarray, renew: bool, best: np.ndarray
 ) -> np.ndarray:
-    """Each candidate's criterion (−∞ if it was ruled out) and slope.
+    """Each candidate's criterion (−∞ if it was ruled out) and slope. `candidates` has a row of stems, then of taxa.
 
+    With `renew`, a taxon's residuals are brought up to date where it joins stem 0, which must come first.
     `best[0]` is the best criterion so far. Threads share it without a lock, since any value in it was attained.
     """
-    logs, design, y, n_controls = sample
-    own, other, counts, scales = sides
-    origin, loss, anchors, taxa = start
-    stems, joiners, steps, order = candidates
-    state, basis, triangle = scratch
-    samples, last = len(y), len(design) - 1
-    bins = np.empty(samples, np.uint32)
+    criterion, logs, design, y, n_controls = sample
+    own, other, counts, scales = stems
+    design, taxa, loss = design.copy(), origin.residuals, origin.loss[0]
+    state, basis, triangle = new_scratch(design)
+    samples, last, n_candidates = len(y), len(design) - 1, candidates.shape[1]
+    anchors, steps, results = np.empty(own.shape), np.empty((2, n_candidates)), np.empty((2, n_candidates))
+    for stem in range(len(own)):
+        for i in range(samples):
+            anchors[stem, i] = counts[stem] * other[stem, i] - own[stem, i]
+        residualise(anchors, stem, origin, triangle[0])
+    for candidate in range(n_candidates):
+        stem, taxon = candidates[0, candidate], candidates[1, candidate]
+        if renew and stem == 0:
+            residualise_taxon(sample, origin, taxon, triangle[0])
+        steps[0, candidate], steps[1, candidate] = _first_step(taxa[taxon], anchors[stem], origin.state)
+    order, bins = np.empty(n_candidates, np.int64), np.empty(samples, np.uint32)
     tally = np.empty((2, samples * _FINE_BINS_PER_SAMPLE + 16), np.int32)
     ranks_only = criterion == AUC and last == 1
-    results = np.empty((2, len(stems)))
+    _most_promising_first(steps[1], order)
     for candidate in order:
-        stem, taxon, slope = stems[candidate], joiners[candidate], steps[0, candidate]
+        stem, taxon, slope = candidates[0, candidate], candidates[1, candidate], steps[0, candidate]
         floor = best[0] - _SLACK * (loss / samples if criterion == MSE else 1.0)
         results[0, candidate], results[1, candidate] = -np.inf, 0.0
         trusted = steps[1, candidate] < np.inf
@@ -131,11 +152,11 @@ def scan(
                 continue
         elif trusted:
             for i in range(samples):
-                state[PROPOSAL, i] = origin[PROPOSAL, i] + slope * (taxa[taxon, i] - anchors[stem, i])
+                state[PROPOSAL, i] = origin.state[PROPOSAL, i] + slope * (taxa[taxon, i] - anchors[stem, i])
             if ranks_only:
                 if not _ranks_can_reach(floor, state, n_controls, 0.0, bins, tally):
                     continue
-            elif criterion != AUC and dual_ceiling(criterion, y, n_controls, origin, loss, state) < floor:
+            elif criterion != AUC and dual_ceiling(criterion, y, n_controls, origin.state, loss, state) < floor:
                 continue
         if trusted and criterion != MSE and not ranks_only:
             for i in range(samples):
