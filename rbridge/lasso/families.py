@@ -31,5 +31,6 @@ def deviances(family: str, y: np.ndarray, links: np.ndarray) -> np.ndarray:
     if family == "poisson":
         return poisson_deviance(y, links[:, 0])
     if family == "binomial":
-        return 2 * np.logaddexp(0.0, (1 - 2 * y[:, None]) * links[:, 0])
+        against = (1 - 2 * y[:, None]) * links[:, 0]
+        return 2 * (np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))  # logaddexp does not vectorise
     return 2 * (np.logaddexp.reduce(links, axis=1) - links[np.arange(len(y)), y.astype(np.intp)])

@@ -99,9 +99,9 @@ def test_ctrl_c_ends_the_jobs_under_way_and_the_next_run_works():
 
     def endless(item):
         started.append(item)
-        if item == 1:
-            os.kill(os.getpid(), signal.SIGINT)
         try:
+            if item == 1:
+                os.kill(os.getpid(), signal.SIGINT)
             wait_until(stop_if_abandoned)
         finally:
             ended.append(item)

@@ -142,7 +142,8 @@ def scan(
     tally = np.empty((2, samples * _FINE_BINS_PER_SAMPLE + 16), np.int32)
     ranks_only = criterion == AUC and last == 1
     _most_promising_first(steps[1], order)
-    for candidate in order:
+    for place in range(n_candidates):
+        candidate = int(order[place])
         stem, taxon, slope = candidates[0, candidate], candidates[1, candidate], steps[0, candidate]
         floor = best[0] - _SLACK * (loss / samples if criterion == MSE else 1.0)
         results[0, candidate], results[1, candidate] = -np.inf, 0.0

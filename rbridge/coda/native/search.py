@@ -101,7 +101,7 @@ class _Searcher:
         self.team.map(try_share, range(threads))
         side, place = divmod(int(values.argmax()), free.shape[1])
         value = float(values[side, place])
-        return value, side, int(free[1, place, 0]), np.count_nonzero(values >= self._tie_floor(value)) - 1
+        return value, side, int(free[1, place, 0]), int(np.count_nonzero(values >= self._tie_floor(value))) - 1
 
 
 def search(

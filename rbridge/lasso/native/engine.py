@@ -64,7 +64,7 @@ class Engine:
             model = model._replace(response=shrunk.response, shares=np.ones(offset.size))
             model.lower[0] = model.upper[0] = 0.0
         work = self._allocate(design, offset)
-        plan = self._plan(len(self.problem.y) if rows is None else np.count_nonzero(rows))
+        plan = self._plan(len(self.problem.y) if rows is None else int(np.count_nonzero(rows)))
         while (stop := path.trace(design, model, work, plan)) == path.PAUSED:
             stop_if_abandoned()
         if shrunk:

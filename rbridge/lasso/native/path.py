@@ -20,6 +20,7 @@ from rbridge.lasso.native.state import (
     WORKING,
     YIELDED,
     Design,
+    Index,
     Model,
     Point,
     Workspace,
@@ -117,7 +118,7 @@ def _record(model: Model, point: Point, plan: Plan) -> int:
 
 
 @inner
-def _admit_unpenalised(model: Model, point: Point, n_columns: int) -> int:
+def _admit_unpenalised(model: Model, point: Point, n_columns: Index) -> int:
     """Make the working set of the unpenalised ones among the first columns, and count them."""
     count = 0
     for j in range(n_columns):
