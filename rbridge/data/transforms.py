@@ -23,10 +23,3 @@ def balance_weights(in_numerator: np.ndarray) -> np.ndarray:
     above = int(in_numerator.sum())
     below = len(in_numerator) - above
     return np.sqrt(above * below / (above + below)) * np.where(in_numerator, 1 / above, -1 / below)
-
-
-def balance(logs: np.ndarray, in_numerator: np.ndarray) -> np.ndarray:
-    """The balance of the columns of `logs`, from the two means, so that it rounds as selbal's does."""
-    above, below = logs[:, in_numerator], logs[:, ~in_numerator]
-    scale = np.sqrt(above.shape[1] * below.shape[1] / len(in_numerator))
-    return scale * (above.mean(axis=1) - below.mean(axis=1))
