@@ -1,7 +1,7 @@
 """Native against live R on small random problems, judged by `rb.crosscheck`."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 
 import rbridge as rb
 from tests import random_problems as problems
@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::rbridge.RBridgeWarning")
 def assert_backends_agree(function, problem):
     arguments, options = problem
     check = rb.crosscheck(function, *arguments, **options)
+    assume(getattr(check.reference, "status", None) != "failed")  # R did not converge, so it has no answer
     assert check.ok, check
 
 
