@@ -19,6 +19,7 @@ from rbridge.core.errors import InputError, check_choice, check_number
 from rbridge.data.transforms import clr
 
 _DEFAULT_FOLDS = 5
+_FIRST_MOST_TAXA = 100
 
 
 def _fit_fold(
@@ -67,6 +68,30 @@ def _signature(problem: Problem, lasso: Lasso, path: LassoPath, chosen: int, cv:
     )
 
 
+def _path_to(lasso: Lasso, n_taxa: int | None, lam: float | None) -> LassoPath:
+    if lam is not None:
+        return lasso.down_to(lam)
+    assert n_taxa is not None
+    path = lasso.of_size(n_taxa)
+    if path.sizes[-1] < n_taxa:
+        lasso.engine.notes.append(f"No lambda on the path gives {n_taxa} taxa, so the signature has {path.sizes[-1]}.")
+    return path
+
+
+def _path_past_the_best(
+    lasso: Lasso, criterion: str, cross_validate: Callable[[LassoPath], Resampled]
+) -> tuple[LassoPath, Resampled]:
+    """Large models take nearly all of a path's time, so it goes on only while they might still win."""
+    grid, most_taxa = lasso.grid(), _FIRST_MOST_TAXA
+    while True:
+        path = lasso.path(grid, most_taxa)
+        resampled = cross_validate(path)
+        is_whole = len(path.lambdas) == len(grid) or most_taxa >= len(lasso.training.taxa)
+        if is_whole or resampled.ends_clearly_worse(criterion):
+            return path, resampled
+        most_taxa *= 4
+
+
 def _check_size(kind: type[Lasso], n_taxa: int | None, lam: float | None, alpha: float) -> None:
     check_number("alpha", alpha, 0.001, 1)
     if n_taxa is not None and lam is not None:
@@ -102,21 +127,24 @@ def _fit(
     engine = Engine(backend, ZERO_SUM)
     method = partial(kind, engine=engine, alpha=float(alpha), standardize=standardize)
     lasso = method(problem.training())
-    if n_taxa is not None:
-        path = lasso.of_size(n_taxa)
-        if path.sizes[-1] < n_taxa:
-            engine.notes.append(f"No lambda on the path gives {n_taxa} taxa, so the signature has {path.sizes[-1]}.")
-    else:
-        path = lasso.path(lasso.grid()) if lam is None else lasso.down_to(lam)
-    chosen, cv = len(path.lambdas) - 1, None
-    if codes is not None:
+
+    def cross_validate(path: LassoPath) -> Resampled:
+        assert codes is not None
         fit_fold = partial(_fit_fold, method, path.lambdas, n_taxa)
-        resampled = Resampled(
+        return Resampled(
             problem, codes, fit_fold, label=kind.name, backend=engine.backend, n_jobs=n_jobs, progress=progress
         )
-        labels = pd.Index(path.lambdas, name="lambda")
-        chosen, cv = resampled.report(criterion, labels, rule, chosen if sized else None)
-        cv.curve["n_taxa"] = path.sizes
+
+    if sized:
+        path = _path_to(lasso, n_taxa, lam)
+        if codes is None:
+            return _signature(problem, lasso, path, len(path.lambdas) - 1, None)
+        resampled = cross_validate(path)
+    else:
+        path, resampled = _path_past_the_best(lasso, criterion, cross_validate)
+    labels = pd.Index(path.lambdas, name="lambda")
+    chosen, cv = resampled.report(criterion, labels, rule, len(labels) - 1 if sized else None)
+    cv.curve["n_taxa"] = path.sizes
     return _signature(problem, lasso, path, chosen, cv)
 
 

@@ -135,6 +135,12 @@ class Resampled:
         mean = np.mean([_held_out(criterion, y, made, baseline) for made in pooled], axis=0)
         return mean, np.sqrt((n_folds - 1) * without.var(axis=0) / len(pooled))
 
+    def ends_clearly_worse(self, criterion: str) -> bool:
+        """Whether the largest model falls short of the best by over both of their standard errors."""
+        mean, se = self.curve(criterion)
+        best = mean.argmin() if criterion == "mse" else mean.argmax()
+        return bool(abs(mean[best] - mean[-1]) > se[best] + se[-1])
+
     def report(self, criterion: str, labels: pd.Index, rule: str, fixed: int | None) -> tuple[int, CrossValidation]:
         """The position of the chosen model, which is `fixed` or follows the `rule`, and the tables about it."""
         mean, se = self.curve(criterion)

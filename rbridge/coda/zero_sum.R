@@ -5,7 +5,7 @@ suppressPackageStartupMessages(loadNamespace("glmnet"))
 TOLERANCE <- 2e-7  # of the optimality conditions, in units of the outcome's spread
 MAX_ROUNDS <- 100
 
-# Columns that are not penalised come first. Gives the intercept and a coefficient for each column.
+# Columns that are not penalised come first. Gives the intercept and a coefficient for each column, or NULL.
 run_glmnet <- function(x, y, family, n_free, lambda, intercept = TRUE) {
   x <- cbind(x, 0)  # glmnet needs two columns, and ignores a constant one
   penalised <- seq_len(ncol(x)) > n_free
@@ -15,6 +15,7 @@ run_glmnet <- function(x, y, family, n_free, lambda, intercept = TRUE) {
     x = quote(x), y = quote(y), family = family, standardize = FALSE, intercept = intercept,
     penalty.factor = as.numeric(penalised), lambda = c(4, 2, 1) * lambda * mean(penalised)
   ), control))
+  if (fit$jerr != 0) return(NULL)
   last <- length(fit$lambda)
   c(fit$a0[last], fit$beta[-ncol(x), last])
 }
@@ -72,12 +73,16 @@ solve_lambda <- function(data, point, l1, l2) {
     link <- drop(data$free %*% point$free + data$logs %*% point$beta)
     added <- violating_pairs(multiplier_limits(data, link, point$beta, l1, l2), tolerance, 10)
     if (!nrow(added)) return(point)
+    known <- nrow(pairs)
     pairs <- rbind(pairs, added)
     pairs <- unique(cbind(pmin(pairs[, 1], pairs[, 2]), pmax(pairs[, 1], pairs[, 2])))
+    if (round > 1 && l2 == 0 && nrow(pairs) == known) break  # glmnet would give the same answer again
     taxa <- unique(c(pairs))
     incidence <- outer(taxa, pairs[, 1], "==") - outer(taxa, pairs[, 2], "==")
     ratios <- data$logs[, pairs[, 1], drop = FALSE] - data$logs[, pairs[, 2], drop = FALSE]
     fitted <- if (l2 > 0) step_elastic_net(data, ratios, incidence, link, l1, l2) else fit_lasso(data, ratios, l1)
+    point$stuck <- is.null(fitted)  # the classes separate, and a smaller lambda would only take longer to fail
+    if (point$stuck) break
     free <- seq_len(ncol(data$free))
     point$free <- fitted[free]
     point$beta[] <- 0
@@ -94,7 +99,7 @@ zero_sum_path <- function(logs, covariates, y, binomial, alpha, lambdas, max_tax
   point <- list(free = ifelse(is.na(null$coefficients), 0, null$coefficients), beta = numeric(ncol(logs)), converged = TRUE)
   points <- list()
   for (lambda in lambdas) {
-    point <- solve_lambda(data, point, alpha * lambda, (1 - alpha) * lambda)
+    if (!isTRUE(point$stuck)) point <- solve_lambda(data, point, alpha * lambda, (1 - alpha) * lambda)
     points[[length(points) + 1]] <- point
     if (sum(point$beta != 0) > max_taxa) break
   }

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rbridge as rb
+from rbridge.coda import lassos
 from tests.signature_support import synthetic_study, zero_sum_violation
 
 pytestmark = pytest.mark.filterwarnings("ignore:The signature separates")
@@ -67,3 +68,21 @@ def test_noise_gives_an_empty_signature_that_prints_and_predicts(method):
     assert signature.table.empty
     assert signature.explained_deviance == pytest.approx(0)
     np.testing.assert_allclose(signature.predict(counts), 1 / 3, rtol=1e-6)
+
+
+@LASSOS
+def test_cross_validation_skips_large_models_only_once_they_have_lost(method, monkeypatch):
+    counts, metadata = synthetic_study(0, 200, 160, depth=10**6)
+    short = method(counts, metadata["status"], folds=3)
+    monkeypatch.setattr(lassos, "_FIRST_MOST_TAXA", 160)
+    whole = method(counts, metadata["status"], folds=3)
+    assert len(short.cv.curve) < len(whole.cv.curve)
+    assert (short.lam, short.taxa) == (whole.lam, whole.taxa)
+
+
+@LASSOS
+def test_cross_validation_reaches_large_models_where_they_win(method):
+    rng = np.random.default_rng(0)
+    logs = rng.normal(size=(400, 130))
+    y = logs @ np.resize([1.0, -1.0], 130) + rng.normal(size=400)
+    assert len(method(np.exp(logs), y, folds=3).taxa) > 125
