@@ -77,10 +77,18 @@ def _spread_on_link_scale(problem: Problem) -> float:
     return float(spread * {"identity": 1, "inverse": mean**-2, "sqrt": mean**-0.5 / 2}[problem.link])
 
 
-def fit(problem: Problem, *, start: Mapping[str, np.ndarray] | None, optimizer: str, max_iterations: int) -> Solution:
+def fit(
+    problem: Problem,
+    *,
+    start: Mapping[str, np.ndarray] | None,
+    optimizer: str,
+    max_iterations: int,
+    timeout: float | None = None,
+) -> Solution:
     structures = [block.term.structure for part in problem.parts.values() for block in part.blocks]
     reply = _SCRIPT.call(
         "fit_model",
+        timeout=timeout,
         model=r_model(problem),
         start=start,
         optimizer=optimizer,

@@ -35,10 +35,10 @@ class Script:
         with self._worker(current_pool()) as (_, load_warnings):
             return load_warnings
 
-    def call(self, function: str, /, **arguments: Any) -> Reply:
-        """Run one function. R's errors and crashes raise RError."""
+    def call(self, function: str, /, *, timeout: float | None = None, **arguments: Any) -> Reply:
+        """Run one function. R's errors, a crash and outlasting `timeout` seconds raise RError."""
         with self._worker(current_pool()) as (worker, _):
-            return worker.request("call", self._request(function, arguments, with_shared=False))
+            return worker.request("call", self._request(function, arguments, with_shared=False), timeout)
 
     def call_each(
         self,

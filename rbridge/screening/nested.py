@@ -30,7 +30,7 @@ class NestedFits:
 def engine(problem: ScreenProblem, backend: str, **r_options: Any) -> Callable[..., Fits]:
     """The `fit_many` that serves this problem. numba loads only for the native one."""
     if problem.structure:
-        return partial(structured.fit_many, problem.structure)
+        return partial(structured.fit_many, problem.structure, **r_options)
     if backend == "r":
         return partial(r_batch.fit_many, **r_options)
     from rbridge.glmm import native

@@ -19,7 +19,9 @@ class RandomStructure:
     columns: pd.DataFrame  # of the metadata, that the terms use
 
 
-def _solve(structure: RandomStructure, design: Design, response: np.ndarray) -> Solution | RError:
+def _solve(
+    structure: RandomStructure, design: Design, response: np.ndarray, timeout: float | None
+) -> Solution | RError:
     prefix = "m" + "_" * max(len(str(name)) for name in structure.columns)  # longer than any user's name
     zero = np.empty((len(response), 0)) if design.zero is None else design.zero
     counts = {f"{prefix}y": (response > 0).astype(np.float64) if design.family == "binomial" else response}
@@ -38,7 +40,7 @@ def _solve(structure: RandomStructure, design: Design, response: np.ndarray) -> 
         matrices={},
     )
     try:
-        return r_fit.fit(problem, start=None, optimizer="nlminb", max_iterations=300)
+        return r_fit.fit(problem, start=None, optimizer="nlminb", max_iterations=300, timeout=timeout)
     except RError as error:
         return error
 
@@ -52,6 +54,7 @@ def fit_many(
     standard_errors: bool = False,
     n_jobs: int | None,
     advance: Advance,
+    timeout: float | None,
 ) -> Fits:
     """As `r_batch.fit_many`, from glmmTMB's own start. Only the coefficients are kept of the parameters."""
     size = design.n_coefficients
@@ -60,7 +63,7 @@ def fit_many(
     warnings = {}
 
     def fit_row(row: int) -> None:
-        solution = _solve(structure, design, responses[row])
+        solution = _solve(structure, design, responses[row], timeout)
         advance(1)
         if isinstance(solution, RError):
             warnings[row] = str(solution)

@@ -53,6 +53,14 @@ def test_calibration_is_the_same_whichever_backend_fits():
     assert "glmmTMB" in check.reference.versions
 
 
+def test_a_random_slope_fit_that_outlasts_its_time_marks_its_taxon():
+    data, options = count_study(0, 400, 1), {"permutations": 0, "backend": "r", "timeout": 0.001}
+    with pytest.warns(rb.RBridgeWarning, match="fit failed"):
+        table = rb.screen(data, "status", covariates="(age | site)", model="nb", **options).table
+    assert table["status"].tolist() == ["failed"]
+    assert "no answer" in table["warning"].iloc[0]
+
+
 def test_random_slopes_are_screened_in_r():
     data, terms = DATA.subset(taxa=["t0"]), "scale(age) + (scale(age) | site)"
     row = rb.screen(data, "status", covariates=terms, model="nb", permutations=0, backend="r").table.iloc[0]
