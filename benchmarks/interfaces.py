@@ -1,0 +1,87 @@
+"""Each analysis as a function, an estimator and a command, on a tiny and on a large study.
+
+A function's or a command's peer is the same call on the R backend; an estimator's is the function that it wraps.
+"""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import rbridge as rb
+from benchmarks.harness import Row, best_seconds
+from rbridge.r.selbal_file import find_selbal
+from tests.cohorts import simulate
+from tests.support import run_command, write_study
+
+SHAPES = {"tiny": (30, 8), "large": (2000, 400)}
+_TAXA_IN_R = 24  # for analyses of which R fits every taxon, or every pair
+
+
+def _functions(data: rb.Dataset) -> dict[str, Callable[..., Any]]:
+    few = data.subset(taxa=data.counts.columns[:_TAXA_IN_R])
+    few = few.subset(few.counts.any(axis=1))
+    frame, logs = data.metadata.assign(y=data.counts.iloc[:, 0]), np.log1p(data.counts)
+    functions = {
+        "glmmtmb": partial(rb.glmmtmb, "y ~ age + status", frame, family="nbinom2"),
+        "glmmtmb, mixed ZINB": partial(rb.glmmtmb, "y ~ age + (1 | site)", frame, family="nbinom2", ziformula="~1"),
+        "glmnet": partial(rb.glmnet, logs, frame["status"]),
+        "cv_glmnet": partial(rb.cv_glmnet, logs, frame["status"], folds=5, n_jobs=1),
+        "clr_lasso": partial(rb.clr_lasso, data, "status", n_taxa=4),
+        "coda_lasso": partial(rb.coda_lasso, data, "status", n_taxa=4),
+        "screen": partial(rb.screen, few, "status", covariates="age", permutations=0, n_jobs=1),
+        "evaluate": partial(rb.evaluate, few, "status", methods="tpnb+lasso", cv=3, n_jobs=1),
+    }
+    if find_selbal():
+        functions["selbal"] = partial(rb.selbal, few, "status", max_taxa=5, n_jobs=1)
+        functions["selbal_cv"] = partial(rb.selbal_cv, few, "status", max_taxa=3, folds=3, repeats=1, n_jobs=1)
+    return functions
+
+
+def _estimators(data: rb.Dataset) -> Iterator[tuple[Any, Any, Callable[..., Any]]]:
+    counts, logs, y = data.counts, np.log1p(data.counts), data.metadata["status"]
+    native = {"backend": "native", "n_jobs": 1}
+    yield rb.GlmnetClassifier(folds=5), logs, partial(rb.cv_glmnet, logs, y, folds=5, **native)
+    yield rb.SelbalClassifier(n_taxa=5), counts, partial(rb.selbal, counts, y, max_taxa=5, **native)
+    yield rb.ClrLassoClassifier(n_taxa=4), counts, partial(rb.clr_lasso, counts, y, n_taxa=4, **native)
+    yield rb.CodaLassoClassifier(n_taxa=4), counts, partial(rb.coda_lasso, counts, y, n_taxa=4, **native)
+    yield rb.ScreenSelector(), counts, partial(rb.screen, data, "status", permutations=0, **native)
+    yield rb.ClrTransformer(), counts, partial(rb.replace_zeros, counts)
+
+
+def _commands(data: rb.Dataset, size: str, folder: Path) -> Iterator[Row]:
+    """Each in a new process, with its files and figures."""
+    study = [*write_study(data, folder), "--outcome", "status", "--out", folder / "out", "--overwrite", "--jobs", 1]
+
+    def seconds(*arguments: Any) -> float:
+        def command() -> None:
+            done = run_command(*arguments)
+            assert done.returncode == 0, done.stderr
+
+        return best_seconds(command, budget=4)
+
+    commands = [["screen"], ["select", "--method", "coda_lasso"], ["run", "--method", "lasso", "--cv", 3]]
+    for name, *options in commands:
+        peer, ours = (seconds(name, *study, *options, "--backend", backend) for backend in ("r", "native"))
+        yield Row(f"command, {size}", name, peer, ours)
+
+
+def _warm_seconds(work: Callable[[], Any]) -> float:
+    work()
+    return best_seconds(work, budget=0.5)
+
+
+def run(quick: bool) -> Iterator[Row]:
+    for size in ["tiny"] if quick else SHAPES:
+        data = simulate(*SHAPES[size], seed=11)
+        for name, function in _functions(data).items():
+            peer, ours = (_warm_seconds(partial(function, backend=backend)) for backend in ("r", "native"))
+            yield Row(f"function, {size}", name, peer, ours)
+        for estimator, table, function in _estimators(data):
+            ours = _warm_seconds(partial(estimator.fit, table, data.metadata["status"]))
+            yield Row(f"estimator, {size}", type(estimator).__name__, _warm_seconds(function), ours)
+        with tempfile.TemporaryDirectory() as name:
+            yield from _commands(data, size, Path(name))
