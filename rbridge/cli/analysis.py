@@ -11,8 +11,9 @@ from rbridge.cli.options import Files, Question, Screening, number_or_name
 from rbridge.core.errors import InputError, name_some
 from rbridge.data.dataset import Dataset
 from rbridge.data.outcome import Outcome, read_outcome
-from rbridge.screening.problem import outcome_column, parse_covariates, usable_samples
-from rbridge.study.cohort import Cohort, label_column, read_cohort
+from rbridge.data.samples import sample_column, usable_samples
+from rbridge.screening.inputs import parse_covariates
+from rbridge.study.cohort import Cohort, read_cohort
 from rbridge.study.splits import inner_folds
 from rbridge.study.subjects import names_subjects, subject_column
 
@@ -30,10 +31,10 @@ class Analysis:
         if self.data.metadata.columns.empty:
             raise InputError(f"{files.counts} holds no metadata. Name a METADATA file after it.")
         self.groups: Any = False if question.groups == "none" else question.groups
-        needed = [outcome_column(self.data, question.outcome)]
+        needed = [sample_column(self.data, question.outcome, "--outcome")]
         self.formula = parse_covariates(question.covariates, self.data.metadata, question.outcome)
         needed += [self.data.metadata[name] for name in self.formula.variables]
-        needed += [label_column(self.data, self.groups, "--groups")] if self.groups else []
+        needed += [sample_column(self.data, self.groups, "--groups")] if self.groups else []
         for reason, rows in usable_samples(self.data, needed)[1].groupby("reason", sort=False):
             self._leave_out(pd.Index(rows["name"]), reason)
         if ratios and self.data.counts.shape[1] > 1 and (empty := ~self.data.counts.any(axis=1)).any():

@@ -37,7 +37,7 @@ def crosscheck(
     from rbridge.cli.output import OutputFolder
     from rbridge.cli.signatures import model_options
     from rbridge.screening.api import SCREEN_MODELS
-    from rbridge.screening.problem import check_counts
+    from rbridge.screening.inputs import check_counts
     from rbridge.study.methods import SIGNATURES
 
     methods = options.methods_in(method or [], (*SCREEN_MODELS, *SIGNATURES))

@@ -39,7 +39,7 @@ def select(
     from rbridge.cli.analysis import Analysis
     from rbridge.cli.publish import Publisher
     from rbridge.cli.signatures import find_signature
-    from rbridge.study.cohort import label_column
+    from rbridge.data.samples import sample_column
     from rbridge.study.methods import SIGNATURES
 
     methods = options.methods_in(method or SIGNATURES, SIGNATURES)
@@ -47,7 +47,7 @@ def select(
     analysis.look_for_subjects(adopt=True)
     folds = analysis.read_folds(cv, _FOLDS, engine.seed)
     if isinstance(folds, str) and folds != "loo":
-        folds = label_column(analysis.data, folds, "--cv")
+        folds = sample_column(analysis.data, folds, "--cv")
     repeats = repeats or (_REPEATS if isinstance(folds, int) else 1)
     record.details["cross_validation"] = {"folds": cv or folds, "repeats": repeats}
     analysis.announce()

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbridge.coda.problem import covariate_frame
 from rbridge.core.errors import InputError, name_some
-from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset
 from rbridge.data.formula import Encoder, parse_formula
+from rbridge.data.new_samples import LABELLED, covariate_frame, match_taxa, new_table, report_absent
 from rbridge.data.tables import abundance_table
 from rbridge.data.transforms import clr
 from rbridge.data.zeros import ZeroReplacement
@@ -48,9 +47,8 @@ class SignatureModel:
     classes: tuple[Any, ...]
 
     def _table(self, new: Any) -> pd.DataFrame:
-        if isinstance(new, Dataset | pd.DataFrame | pd.Series):
-            table = new.counts if isinstance(new, Dataset) else new
-            return abundance_table(table.to_frame().T if table.ndim == 1 else table, "The new table")
+        if isinstance(new, LABELLED):
+            return new_table(new)
         table = abundance_table([new] if np.ndim(new) == 1 else new, "The new table")
         if table.shape[1] != len(self.columns):
             raise InputError(
@@ -62,21 +60,13 @@ class SignatureModel:
     def _counts(self, table: pd.DataFrame) -> np.ndarray:
         """The used taxa, in the fit's order. Absent ones count as zero, and are reported where that matters."""
         names = pd.Index(self.columns, tupleize_cols=False)[self.used]
-        places = table.columns.get_indexer(names)
-        absent = places < 0
-        if absent[self.selected].all():
-            turned = " They are in its rows: transpose it." if names.isin(table.index).any() else ""
-            raise InputError(
-                f"The new table has none of the signature's taxa ({name_some(names[self.selected])}).{turned}"
-            )
-        counts = np.ascontiguousarray(table.to_numpy()[:, places]) * ~absent
+        counts, absent = match_taxa(table, names, self.selected, "signature")
         bayes = self.zeros.method == "bayes"
         if (bayes or not absent.any()) and (empty := ~counts.any(axis=1)).any():
             raise InputError(f"These samples have no reads in the fit's taxa: {name_some(table.index[empty])}.")
         depth_matters = bayes and (self.zeros.had_zeros or not counts[:, self.selected].all())
         needed = np.isin(np.arange(len(names)), self.selected) | self.centred | depth_matters
-        if (absent & needed).any():
-            warn([f"The new table lacks these taxa, which were taken as zero: {name_some(names[absent & needed])}."])
+        report_absent(names, absent & needed)
         return counts
 
     def score(self, new: Any) -> pd.Series:
@@ -104,10 +94,8 @@ class SignatureModel:
         needed = parse_formula(self.encoder.formula).variables
         if covariates is None and not isinstance(new, Dataset):
             raise InputError(f"The signature was adjusted for {name_some(needed)}: pass them as covariates=.")
-        if isinstance(covariates, pd.Series) and len(samples) == 1 and set(needed) <= set(covariates.index):
-            covariates = pd.DataFrame([covariates.to_dict()], index=samples)
-        named = covariates is None or isinstance(covariates, pd.DataFrame)
-        frame = covariate_frame(new.metadata if covariates is None else covariates, samples)
+        frame = covariate_frame(new.metadata if covariates is None else covariates, samples, needed)
+        named = covariates is None or isinstance(covariates, pd.DataFrame) or set(needed) <= set(frame.columns)
         if not named and frame.shape[1] == len(needed):
             frame = frame.set_axis(list(needed), axis=1)
         matrix = self.encoder.encode(frame)

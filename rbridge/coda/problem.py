@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rbridge.core.errors import InputError, check_choice, name_some, unknown_name
+from rbridge.core.errors import InputError, check_choice, name_some
 from rbridge.data.dataset import Dataset, dropped_rows
 from rbridge.data.factors import is_numeric
 from rbridge.data.folds import make_folds
 from rbridge.data.formula import Encoder, independent_columns, model_matrix, parse_formula
+from rbridge.data.new_samples import covariate_frame
 from rbridge.data.outcome import Outcome, read_outcome
+from rbridge.data.samples import metadata_column
 from rbridge.data.tables import abundance_table, align
 from rbridge.data.transforms import clr
 from rbridge.data.zeros import ZeroReplacement, check_zeros, learn_zeros, usable_taxa
-
-_MOST_CLASS_CODES = 6  # an outcome with no more whole values than this may be classes in disguise
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +103,7 @@ def _named_column(values: Any, metadata: pd.DataFrame | None, name: str) -> Any:
         return values
     if metadata is None:
         raise InputError(f"{name} can name a column, {values!r}, only of an rb.Dataset. Pass its values instead.")
-    if values not in metadata.columns:
-        raise unknown_name("metadata column", values, metadata.columns)
-    return metadata[values]
-
-
-def covariate_frame(covariates: Any, samples: pd.Index) -> pd.DataFrame:
-    """Covariates given as values, lined up with the samples. Columns without names become x0, x1..."""
-    frame = pd.DataFrame(align(covariates, samples, "covariates"))
-    return frame.rename(columns=lambda label: label if isinstance(label, str) else f"x{label}")
+    return metadata_column(metadata, values)
 
 
 def _covariate_source(covariates: Any, metadata: pd.DataFrame | None, samples: pd.Index) -> tuple[Any, pd.DataFrame]:
@@ -140,9 +132,7 @@ def _read_outcome(y: pd.Series, family: str | None, positive_class: Any) -> Outc
     categorical = None if family is None else family == "binomial"
     outcome = read_outcome(y, y.index, categorical=categorical, positive_class=positive_class)
     levels = np.array(outcome.classes, dtype=object) if outcome.classes else np.unique(outcome.values)
-    few = len(levels) <= min(_MOST_CLASS_CODES, len(y) // 2)
-    coded = family is None and not outcome.classes and few and not (levels % 1).any()
-    if len(outcome.classes) > 2 or coded:
+    if len(outcome.classes) > 2 or (family is None and outcome.may_be_class_codes):
         numbers = ' If they are numbers, pass family="gaussian".' if is_numeric(y) else ""
         raise InputError(
             f"The outcome {outcome.name!r} has {len(levels)} classes ({name_some(levels)}), but a signature "

@@ -10,6 +10,8 @@ from rbridge.core.errors import InputError, name_some, unknown_name
 from rbridge.data.factors import distinct_values, factorize, is_numeric
 from rbridge.data.tables import align, numeric_column
 
+_MOST_CLASS_CODES = 6
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -25,6 +27,13 @@ class Outcome:
     @property
     def family(self) -> str:
         return {0: "gaussian", 2: "binomial"}.get(len(self.classes), "multinomial")
+
+    @property
+    def may_be_class_codes(self) -> bool:
+        """Whether the numbers are so few, and all whole, that they may stand for classes."""
+        levels = np.unique(self.values)
+        few = len(levels) <= min(_MOST_CLASS_CODES, len(self.values) // 2)
+        return not self.classes and few and not (levels % 1).any()
 
     def columns(self) -> np.ndarray:
         """The outcome as predictors: the number itself, or an indicator for each class but the reference."""

@@ -11,18 +11,18 @@ from matplotlib.ticker import PercentFormatter
 from rbridge.coda.signature import Signature, compare_signatures
 from rbridge.core.errors import InputError, check_number, name_some
 from rbridge.data.dataset import Dataset
+from rbridge.data.samples import metadata_column
 from rbridge.data.tables import align, numeric_column
 from rbridge.report import canvas
 from rbridge.report.canvas import BLUE, GREY, INK, RED, SMALL, literal
 from rbridge.report.labels import class_name
-from rbridge.screening.problem import outcome_column
 
 _NO_TAXA = "No taxon was selected."
 _LINE, _PANEL = 0.17, 2.3  # inches: a line of the lists of taxa, and the scores beneath them
 
 
 def _observed(signature: Signature, outcome: Any) -> pd.Series:
-    column = outcome_column(outcome, signature.outcome) if isinstance(outcome, Dataset) else outcome
+    column = metadata_column(outcome.metadata, signature.outcome) if isinstance(outcome, Dataset) else outcome
     return align(column, signature.scores.index, "The outcome")
 
 

@@ -12,8 +12,9 @@ from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset
 from rbridge.glmm import r_batch
 from rbridge.r.backend import choose_backend, versions_of
+from rbridge.screening.inputs import build_problem
 from rbridge.screening.nested import NestedFits, engine, fit_nested
-from rbridge.screening.problem import UNTESTED, ScreenProblem, build_problem, choose_models
+from rbridge.screening.problem import UNTESTED, ScreenProblem, choose_models
 from rbridge.screening.qvalues import Q_METHODS
 from rbridge.screening.result import ScreenResult
 from rbridge.screening.table import build_table

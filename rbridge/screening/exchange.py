@@ -14,6 +14,7 @@ import numpy as np
 from rbridge.core.jit import kernel
 from rbridge.core.vectormath import exp
 from rbridge.data.outcome import Outcome
+from rbridge.data.samples import connected_samples, is_constant_within
 from rbridge.screening.propensity import explained_share, level_means, propensity_scores
 
 _SWEEPS = 40  # proposed swaps for each unit
@@ -67,23 +68,6 @@ class Exchange:
         return order
 
 
-def _is_constant_within(values: np.ndarray, codes: np.ndarray) -> bool:
-    representative = np.empty(codes.max() + 1, dtype=values.dtype)
-    representative[codes] = values
-    return bool((representative[codes] == values).all())
-
-
-def _join(factors: list[np.ndarray], n_samples: int) -> np.ndarray:
-    """Codes of the sets of samples that the factors' levels connect."""
-    lowest = np.arange(n_samples)
-    while not all(_is_constant_within(lowest, codes) for codes in factors):
-        for codes in factors:
-            by_level = np.full(codes.max() + 1, n_samples)
-            np.minimum.at(by_level, codes, lowest)
-            lowest = by_level[codes]
-    return np.unique(lowest, return_inverse=True)[1]
-
-
 def _share_between(values: np.ndarray, codes: np.ndarray) -> float:
     """The adjusted R² of `values` on a factor."""
     within = ((values - level_means(values, codes)[codes]) ** 2).sum() / max(len(codes) - len(np.unique(codes)), 1)
@@ -104,11 +88,11 @@ def plan_exchange(
 ) -> Exchange:
     """Of `depths`, the measure that is least related to the outcome counts as one more covariate."""
     labels = outcome.columns()
-    constant = {name: codes for name, codes in groups.items() if _is_constant_within(outcome.values, codes)}
-    units = _join(list(constant.values()), len(labels))
+    constant = {name: codes for name, codes in groups.items() if is_constant_within(outcome.values, codes)}
+    units = connected_samples(list(constant.values()), len(labels))
     leaders = np.unique(units, return_index=True)[1]
     varying = {name: codes for name, codes in groups.items() if name not in constant}
-    nesting = [name for name, codes in varying.items() if _is_constant_within(codes, units)]
+    nesting = [name for name, codes in varying.items() if is_constant_within(codes, units)]
     block = max(nesting, key=lambda name: _share_between(labels[leaders], varying[name][leaders]), default=None)
     blocks = np.zeros(len(leaders), dtype=np.int64) if block is None else varying.pop(block)[leaders]
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from rbridge.core.errors import InputError, name_some, unknown_name
+from rbridge.core.errors import InputError, name_some
 from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset
 from rbridge.data.folds import label_codes
@@ -14,8 +14,9 @@ from rbridge.data.formula import Formula
 from rbridge.data.formula.evaluate import Evaluator
 from rbridge.data.formula.matrix import group_factor, offset_column, term_columns
 from rbridge.data.outcome import Outcome, read_outcome
-from rbridge.data.tables import align, numeric_column
-from rbridge.screening.problem import outcome_column, parse_covariates, tested_columns, usable_samples
+from rbridge.data.samples import sample_column, usable_samples
+from rbridge.data.tables import numeric_column
+from rbridge.screening.inputs import parse_covariates, tested_columns
 from rbridge.study.subjects import holds_subjects, join_groups, subject_column
 
 
@@ -79,36 +80,21 @@ def _check_dataset(data: Any, name: str) -> None:
         )
 
 
-def label_column(data: Dataset, labels: Any, name: str) -> pd.Series:
-    """A metadata column's name, or a label for each sample of the dataset."""
-    if isinstance(labels, str):
-        if labels not in data.metadata.columns:
-            raise unknown_name("metadata column", labels, data.metadata.columns)
-        return data.metadata[labels]
-    column = align(labels, data.counts.index, name)
-    if column.ndim != 1:
-        raise InputError(f"{name} must be one label for each sample, not a table.")
-    return column.rename(column.name or name)
-
-
-def _complete(data: Dataset, columns: list[pd.Series]) -> tuple[np.ndarray, pd.DataFrame]:
-    usable, dropped = usable_samples(data, columns)
-    reasons = dropped.groupby("reason", sort=False) if len(dropped) else ()
-    warn([f"Samples were left out of every model ({why}): {name_some(rows['name'])}." for why, rows in reasons])
-    return usable, dropped
-
-
 def read_cohort(
     data: Dataset, outcome: Any, covariates: Any, groups: Any, **outcome_options: Any
 ) -> tuple[Cohort, pd.DataFrame]:
     """The samples that have reads, the outcome, every covariate and a group; and a table of the others."""
     _check_dataset(data, "data")
-    column = outcome_column(data, outcome)
+    column = sample_column(data, outcome, "The outcome")
     formula = parse_covariates(covariates, data.metadata, outcome if np.ndim(outcome) == 0 else column.name)
     if slopes := [term.text for term in formula.random if not term.is_intercept]:
         raise InputError(f"evaluate takes random intercepts such as (1 | site), but not {name_some(slopes)}.")
-    labels = [] if groups is None or groups is False else [label_column(data, groups, "groups")]
-    usable, dropped = _complete(data, [column, *labels, *(data.metadata[name] for name in formula.variables)])
+    labels = [] if groups is None or groups is False else [sample_column(data, groups, "groups")]
+    labels = [column.rename(column.name or "groups") for column in labels]
+    usable, dropped, notes = usable_samples(
+        data, [column, *labels, *(data.metadata[name] for name in formula.variables)]
+    )
+    warn(notes)
     metadata = data.metadata.loc[usable, list(formula.variables)]
     encoded = read_outcome(column[usable], metadata.index, **outcome_options)
     evaluator = Evaluator(metadata)
@@ -170,7 +156,8 @@ def read_external(data: Dataset, training: Cohort, needed: tuple[str, ...], grou
     if len(absent):
         warn([f"The external cohort lacks these taxa, which were taken as zero: {name_some(absent)}."])
     column = data.metadata[training.outcome.name]
-    usable, dropped = _complete(data, [column, *(data.metadata[name] for name in needed)])
+    usable, dropped, notes = usable_samples(data, [column, *(data.metadata[name] for name in needed)])
+    warn(notes)
     metadata = data.metadata[usable]
     named = training.guessed or groups
     subjects = [named] if isinstance(named, str) else training.subject_factors()

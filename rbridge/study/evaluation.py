@@ -18,7 +18,7 @@ from rbridge.data.dataset import Dataset
 from rbridge.glmm import r_batch
 from rbridge.lasso import r_engine
 from rbridge.r.backend import choose_backend, versions_of
-from rbridge.screening.problem import check_counts
+from rbridge.screening.inputs import check_counts
 from rbridge.study.agreement import refitting_in_r
 from rbridge.study.checkpoint import Checkpoint, digest, run_resumably
 from rbridge.study.cohort import Cohort, read_cohort, read_external, with_listed_subjects

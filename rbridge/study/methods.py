@@ -31,7 +31,6 @@ METHODS = (
 )
 DONG = ("lasso", *(f"{screen}+{learner}" for learner in ("glm", "lasso") for screen in ("zinb", "tpnb", "nb")))
 
-_MOST_CLASS_CODES = 6
 _LASSO_DEFAULTS = {
     "alpha": 1.0,
     "n_lambdas": 100,
@@ -104,8 +103,7 @@ def _names(what: str, given: Any, known: tuple[str, ...]) -> list[str]:
 def _check_two_classes(methods: list[str], outcome: Outcome, categorical: bool | None) -> None:
     """A few whole numbers are class codes, unless the user says otherwise."""
     levels = np.unique(outcome.values)
-    coded = categorical is None and len(levels) <= _MOST_CLASS_CODES and not (levels % 1).any()
-    if len(levels) > 2 and (outcome.classes or coded):
+    if len(levels) > 2 and (outcome.classes or (categorical is None and outcome.may_be_class_codes)):
         numbers = "" if outcome.classes else " If they are numbers, pass categorical=False."
         raise InputError(
             f"{name_some(methods)} can model two classes or a number, but {outcome.name!r} has {len(levels)} "

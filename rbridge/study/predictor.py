@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from rbridge.coda.model import SignatureModel
-from rbridge.coda.problem import covariate_frame
 from rbridge.core.display import Outline, Shown
 from rbridge.core.errors import InputError, check_choice, name_some
 from rbridge.core.result import Result, warn
 from rbridge.data.dataset import Dataset
-from rbridge.data.tables import abundance_table, numeric_column
+from rbridge.data.new_samples import covariate_frame, match_taxa, new_table, report_absent
+from rbridge.data.tables import numeric_column
 from rbridge.data.transforms import arcsine_root, binary, clr
 from rbridge.data.zeros import ZeroReplacement
 from rbridge.lasso.families import likeliest_classes, means
@@ -106,8 +106,9 @@ class Predictor(Result):
         """
         kinds = ["response", "link", *(["probabilities", "class"] if self.classes else [])]
         check_choice("type of prediction", type, kinds)
-        table = self._table(new)
-        counts = self._counts(table)
+        table, taxa = new_table(new), pd.Index(self.columns, tupleize_cols=False)
+        counts, absent = match_taxa(table, taxa, self.selected, "model")
+        report_absent(taxa, absent)
         design, complete = self._design(new, covariates, table.index)
         reads = self._depth(new, table, depth)
         if not reads.all():
@@ -149,23 +150,6 @@ class Predictor(Result):
     def _link_names(self) -> list[Any]:
         return list(self.classes) if len(self.classes) > 2 else ["estimate"]
 
-    def _table(self, new: Any) -> pd.DataFrame:
-        if not isinstance(new, Dataset | pd.DataFrame | pd.Series):
-            raise InputError(f"Taxa are matched by name, so pass a Dataset or a DataFrame, not {type(new).__name__}.")
-        table = new.counts if isinstance(new, Dataset) else new
-        return abundance_table(table.to_frame().T if table.ndim == 1 else table, "The new table")
-
-    def _counts(self, table: pd.DataFrame) -> np.ndarray:
-        names = pd.Index(self.columns, tupleize_cols=False)
-        places = table.columns.get_indexer(names)
-        absent = places < 0
-        if len(self.selected) and absent[self.selected].all():
-            turned = " They are in its rows: transpose it." if names.isin(table.index).any() else ""
-            raise InputError(f"The new table has none of the model's taxa ({name_some(self.taxa)}).{turned}")
-        if absent.any():
-            warn([f"The new table lacks these taxa, which were taken as zero: {name_some(names[absent])}."])
-        return np.ascontiguousarray(table.to_numpy()[:, places]) * ~absent
-
     def _depth(self, new: Any, table: pd.DataFrame, depth: Any) -> np.ndarray:
         if depth is not None:
             depth = np.full(len(table), depth) if np.ndim(depth) == 0 else depth
@@ -189,9 +173,7 @@ class Predictor(Result):
         needed = list(self.encoder.variables)
         if covariates is None:
             covariates = new.metadata if isinstance(new, Dataset) else pd.DataFrame(index=samples)
-        elif isinstance(covariates, pd.Series) and len(samples) == 1 and set(needed) <= set(covariates.index):
-            covariates = pd.DataFrame([covariates.to_dict()], index=samples)
-        frame = covariate_frame(covariates, samples)
+        frame = covariate_frame(covariates, samples, self.encoder.variables)
         if lacking := [name for name in needed if name not in frame.columns]:
             raise InputError(f"The model needs {name_some(lacking)}, in a Dataset's metadata or in covariates=.")
         complete = frame[needed].notna().to_numpy(dtype=bool).all(axis=1)

@@ -13,7 +13,8 @@ from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset
 from rbridge.data.folds import make_folds
 from rbridge.data.outcome import Outcome
-from rbridge.study.cohort import Cohort, label_column
+from rbridge.data.samples import sample_column
+from rbridge.study.cohort import Cohort
 
 
 class Split(NamedTuple):
@@ -140,7 +141,7 @@ def outer_splits(cv: Any, data: Dataset, cohort: Cohort, repeats: int, seed: int
         if all(isinstance(pair, tuple | list) for pair in given):
             splits = _of_pairs(given, data.counts.index.isin(samples))
         else:
-            splits = _of_codes(make_folds(label_column(data, given, "cv").loc[samples], cohort.outcome, samples))
+            splits = _of_codes(make_folds(sample_column(data, given, "cv").loc[samples], cohort.outcome, samples))
     else:
         raise InputError(
             f'cv must be "loo", a number of folds, a share to hold out, a metadata column, fold labels or a '

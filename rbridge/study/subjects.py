@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from rbridge.data.samples import connected_samples
+
 _SUBJECT_WORDS = frozenset(
     {"subject", "patient", "participant", "individual", "person", "donor", "host", "animal", "mouse"}
     | {"family", "household", "twin", "pair", "litter", "cage"}
@@ -41,13 +43,5 @@ def holds_subjects(name: str, codes: np.ndarray, outcome: np.ndarray) -> bool:
 
 
 def join_groups(factors: list[np.ndarray]) -> np.ndarray:
-    """Codes for the smallest groups that split no level of any factor."""
-    if len(factors) == 1:
-        return factors[0]
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    n_samples = len(factors[0])
-    firsts = np.concatenate([np.unique(codes, return_index=True)[1][codes] for codes in factors])
-    ties = coo_array((np.ones(len(firsts)), (firsts, np.tile(np.arange(n_samples), len(factors)))), (n_samples,) * 2)
-    return connected_components(ties, directed=False)[1]
+    """`connected_samples`, but one factor keeps its own codes."""
+    return factors[0] if len(factors) == 1 else connected_samples(factors, len(factors[0]))

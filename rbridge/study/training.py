@@ -12,7 +12,8 @@ from rbridge.data.formula import independent_columns
 from rbridge.data.transforms import clr
 from rbridge.data.zeros import ZeroReplacement, learn_zeros, usable_taxa
 from rbridge.lasso.problem import Problem
-from rbridge.screening.problem import ScreenProblem, tested_columns
+from rbridge.screening.inputs import tested_columns
+from rbridge.screening.problem import ScreenProblem
 from rbridge.screening.selection import chi2_q_values
 from rbridge.study.cohort import Cohort
 from rbridge.study.covariates import learn_covariates
