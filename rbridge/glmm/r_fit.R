@@ -83,6 +83,15 @@ random_effects <- function(fit, reduced_rank) {
   Map(part_effects, list(fit), list(report), list(errors), c("cond", "zi", "disp"), c("", "zi", "disp"))
 }
 
+# What turns glmmTMB's parameters into ours: before 1.1.9, Gaussian dispersion was a log variance, not a log SD.
+unit_factors <- function(model, kinds) {
+  is_variance <- model$family[1] == "gaussian" && utils::packageVersion("glmmTMB") < "1.1.9"
+  if (is_variance && grepl("offset(", model$formulas[[3]], fixed = TRUE)) {
+    stop("An offset in a Gaussian dispformula needs glmmTMB 1.1.9 or later.")
+  }
+  ifelse(is_variance & kinds == "betad", 0.5, 1)
+}
+
 has_converged <- function(fit) {
   if (!isTRUE(fit$fit$convergence != 0)) return(is.finite(fit$fit$objective))
   again <- suppressWarnings(resume(fit$obj, fit$fit))
@@ -95,11 +104,13 @@ fit_model <- function(model, start, optimizer, max_iterations, reduced_rank) {
   parameters <- fit$fit$parfull
   parameters[setdiff(seq_along(parameters), fit$obj$env$random)] <- fit$fit$par
   is_random <- names(parameters) %in% RANDOM
-  covariance <- if (model$reml) vcov(fit, full = TRUE, include_nonest = FALSE) else fit$sdr$cov.fixed
+  # vcov's third argument, whose name differs between versions, leaves out the parameters that were held fixed
+  covariance <- if (model$reml) vcov(fit, full = TRUE, FALSE) else fit$sdr$cov.fixed
+  factors <- unit_factors(model, names(parameters)[!is_random])
   list(
     loglik = -as.vector(fit$fit$objective),
-    parameters = unname(parameters[!is_random]),
-    covariance = as.numeric(covariance),
+    parameters = unname(parameters[!is_random]) * factors,
+    covariance = as.numeric(covariance) * as.numeric(outer(factors, factors)),
     effects = if (any(is_random)) random_effects(fit, reduced_rank),
     positive_definite = isTRUE(fit$sdr$pdHess) && !anyNA(covariance),
     converged = has_converged(fit)
@@ -108,9 +119,13 @@ fit_model <- function(model, start, optimizer, max_iterations, reduced_rank) {
 
 loglik_at <- function(model, parameters) {
   structure <- run_glmmtmb(model, doFit = FALSE, control = control_of("nlminb", 1))
-  objective <- glmmTMB::fitTMB(structure, doOptim = FALSE)
+  objective <- TMB::MakeADFun(
+    structure$data.tmb, structure$parameters,
+    map = structure$mapArg, random = structure$randomArg, silent = TRUE, DLL = "glmmTMB"
+  )
   on.exit(TMB::FreeADFun(objective))
   kinds <- names(objective$env$par)
-  is_integrated <- model$reml & kinds[!kinds %in% RANDOM] == "beta"
-  -as.vector(objective$fn(parameters[!is_integrated]))
+  kinds <- kinds[!kinds %in% RANDOM]
+  is_integrated <- model$reml & kinds == "beta"
+  -as.vector(objective$fn((parameters / unit_factors(model, kinds))[!is_integrated]))
 }
