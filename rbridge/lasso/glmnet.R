@@ -15,7 +15,6 @@ as_response <- function(y, family) {
 # `data` has x, y, weights and offset; `options` and `control` have glmnet's own arguments.
 fit_path <- function(data, options, control) {
   x <- as_design(data$x)
-  features <- seq_len(ncol(x))
   if (ncol(x) == 1) x <- cbind(x, 0)  # glmnet needs two columns, and ignores a constant one
   for (name in intersect(names(options), c("penalty.factor", "lower.limits", "upper.limits"))) {
     options[[name]] <- rep_len(options[[name]], ncol(x))
@@ -28,7 +27,7 @@ fit_path <- function(data, options, control) {
   list(
     lambdas = fit$lambda,
     intercepts = as.numeric(fit$a0),
-    coefficients = unname(lapply(betas, function(beta) as.matrix(beta[features, , drop = FALSE]))),
+    coefficients = unname(lapply(betas, function(beta) list(features = beta@i, starts = beta@p, values = beta@x))),
     deviance_ratio = fit$dev.ratio,
     error_code = fit$jerr
   )

@@ -68,7 +68,10 @@ def fit_in_r(problem: Problem, rows: np.ndarray | None = None) -> Fit:
     found = reply.value
     if not len(found["deviance_ratio"]) or not np.isfinite(found["lambdas"]).all():
         raise RError(f"glmnet fitted no lambda. {' '.join(reply.warnings)}".strip())
-    coefficients = np.ascontiguousarray(np.array(found["coefficients"]).transpose(2, 0, 1))
+    coefficients = np.zeros((len(found["lambdas"]), problem.n_links, problem.x.shape[1]))
+    for link, beta in enumerate(found["coefficients"]):
+        places = np.repeat(np.arange(len(coefficients)), np.diff(beta["starts"]))
+        coefficients[places, link, beta["features"]] = beta["values"]
     return Fit(
         found["lambdas"],
         found["intercepts"].reshape(-1, problem.n_links),

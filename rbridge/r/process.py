@@ -20,6 +20,7 @@ from rbridge.r.runtime import Runtime
 
 _START_SECONDS = 120.0
 _POLL_SECONDS = 0.1
+_PIPE_BYTES = 2**20
 _SCRATCH_BYTES = 2**16
 
 
@@ -59,6 +60,7 @@ class Worker:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=log,
+                    pipesize=_PIPE_BYTES,
                     env=runtime.environment() | {"TMPDIR": str(self._scratch)},
                     start_new_session=True,  # Ctrl-C reaches the host alone, which decides what stops
                 )
@@ -102,7 +104,7 @@ class Worker:
         assert self.process.stdout
         try:
             if message is not None:
-                pickle.dump(message, self.process.stdin, protocol=4)
+                pickle.dump(message, self.process.stdin, protocol=5)
                 self.process.stdin.flush()
             replies.put(pickle.load(self.process.stdout))
         except Exception as error:

@@ -24,12 +24,10 @@ class Converter:
 
     def __init__(self, rinterface: Any) -> None:
         self.r = rinterface
-        self.set_attribute = rinterface.baseenv["attr<-"]
         self.vectors: dict[str, Any] = {
             "double": (rinterface.FloatSexpVector, "d"),
             "integer": (rinterface.IntSexpVector, "i"),
             "logical": (rinterface.BoolSexpVector, "i"),
-            "raw": (rinterface.ByteSexpVector, "B"),
         }
 
     def to_r(self, node: Any) -> Any:
@@ -39,12 +37,12 @@ class Converter:
         if kind == "list":
             value = self.r.ListSexpVector([self.to_r(item) for item in payload])
         elif kind == "character":
-            value = self.r.StrSexpVector([self.r.NA_Character if text is None else text for text in payload])
+            value = self.r.StrSexpVector(payload)
         else:
             vector, code = self.vectors[kind]
             value = vector.from_memoryview(memoryview(payload).cast(code)) if payload else vector([])
         for name, attribute in attributes.items():
-            value = self.set_attribute(value, name, self.to_r(attribute))
+            value.do_slot_assign(name, self.to_r(attribute))  # in place: R's `attr<-` would copy the vector
         return value
 
     def from_r(self, value: Any) -> Any:
@@ -56,9 +54,6 @@ class Converter:
             return "list", [self.from_r(item) for item in value], attributes
         if isinstance(value, self.r.StrSexpVector):
             return "character", [text if isinstance(text, str) else None for text in value], attributes
-        if isinstance(value, self.r.ByteSexpVector):  # rpy2 gives these no memoryview
-            start = self.r.openrlib.rlib.RAW(value.__sexp__._cdata)
-            return "raw", self.r.openrlib.ffi.buffer(start, len(value))[:], attributes
         for kind, (vector, _) in self.vectors.items():
             if isinstance(value, vector):
                 return kind, value.memoryview().tobytes("F") if len(value) else b"", attributes

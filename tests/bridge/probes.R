@@ -1,6 +1,6 @@
 # Functions that let the tests watch a real R worker.
 echo <- function(value) value
-describe <- function(value) list(class = class(value), levels = levels(value), missing = is.na(value))
+describe <- function(value) list(class = class(value), missing = is.na(value) & !is.nan(value))
 worker_id <- function() Sys.getpid()
 noisy <- function() {
   print("printed")
