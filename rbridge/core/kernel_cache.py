@@ -36,8 +36,7 @@ def _installed_folder(sources: Path) -> Path:
 def _candidate_folders(sources: Path) -> Iterator[Path]:
     name = hashlib.sha256(os.fsencode(sources)).hexdigest()[:16]
     yield Path(numba.config.CACHE_DIR, name) if numba.config.CACHE_DIR else _installed_folder(sources)
-    with suppress(RuntimeError):  # there is no home
-        yield cache_folder() / "kernels" / name
+    yield cache_folder() / "kernels" / name
     with suppress(OSError):
         user = os.getuid() if os.name == "posix" else 0
         private = Path(tempfile.gettempdir(), f"rbridge-kernels-{user}")
