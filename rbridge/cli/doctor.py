@@ -38,6 +38,7 @@ def doctor() -> None:
     from rbridge.core.download import cache_folder
     from rbridge.core.result import python_versions
     from rbridge.r.pool import current_pool
+    from rbridge.r.runtime import private_prefix
     from rbridge.r.selbal_file import is_selbal_provided
 
     print(f"Python   {platform.python_version()} at {sys.executable}; {_listed(python_versions())}")
@@ -61,4 +62,6 @@ def doctor() -> None:
             healthy = False
         else:
             print(f"{package:<8} ok: it gave the known answer")
+    if not healthy and not pool.runtime.private:
+        print(f"This runtime comes before that of `rbridge setup`. To use that, set RBRIDGE_RUNTIME={private_prefix()}")
     raise typer.Exit(0 if healthy else 1)

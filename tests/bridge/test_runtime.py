@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 
 from rbridge.r.pool import current_pool, probe
+from rbridge.r.runtime import private_prefix
 from tests.support import run_command, run_rscript
 
 
@@ -49,6 +50,7 @@ def test_a_glmmtmb_built_for_another_tmb_is_an_installation_fault(tmp_path):
     done = run_command("doctor", **variables)
     assert done.returncode == 1
     assert "glmmTMB  FAULT: Installation fault" in done.stdout
+    assert f"set RBRIDGE_RUNTIME={private_prefix()}" in done.stdout
     code = """
 import rbridge as rb
 from rbridge.cli.example import example_study
