@@ -21,9 +21,13 @@ SHAPES = {"tiny": (30, 8), "large": (2000, 400)}
 _TAXA_IN_R = 24  # for analyses of which R fits every taxon, or every pair
 
 
-def _functions(data: rb.Dataset) -> dict[str, Callable[..., Any]]:
+def _with_few_taxa(data: rb.Dataset) -> rb.Dataset:
     few = data.subset(taxa=data.counts.columns[:_TAXA_IN_R])
-    few = few.subset(few.counts.any(axis=1))
+    return few.subset(few.counts.any(axis=1))
+
+
+def _functions(data: rb.Dataset) -> dict[str, Callable[..., Any]]:
+    few = _with_few_taxa(data)
     frame, logs = data.metadata.assign(y=data.counts.iloc[:, 0]), np.log1p(data.counts)
     functions = {
         "glmmtmb": partial(rb.glmmtmb, "y ~ age + status", frame, family="nbinom2"),
@@ -61,17 +65,17 @@ def _commands(data: rb.Dataset, size: str, folder: Path) -> Iterator[Row]:
             done = run_command(*arguments)
             assert done.returncode == 0, done.stderr
 
-        return best_seconds(command, budget=4)
+        return best_seconds(command, budget=3)
 
-    commands = [["screen"], ["select", "--method", "coda_lasso"], ["run", "--method", "lasso", "--cv", 3]]
+    commands = [["screen"], ["select", "--method", "clr_lasso"], ["run", "--method", "lasso", "--cv", 3]]
     for name, *options in commands:
         peer, ours = (seconds(name, *study, *options, "--backend", backend) for backend in ("r", "native"))
         yield Row(f"command, {size}", name, peer, ours)
 
 
 def _warm_seconds(work: Callable[[], Any]) -> float:
-    work()
-    return best_seconds(work, budget=0.5)
+    """A call that takes seconds needs no warming up."""
+    return best_seconds(work, budget=0.5) if (first := best_seconds(work, budget=1e-9)) < 5 else first
 
 
 def run(quick: bool) -> Iterator[Row]:
@@ -84,4 +88,4 @@ def run(quick: bool) -> Iterator[Row]:
             ours = _warm_seconds(partial(estimator.fit, table, data.metadata["status"]))
             yield Row(f"estimator, {size}", type(estimator).__name__, _warm_seconds(function), ours)
         with tempfile.TemporaryDirectory() as name:
-            yield from _commands(data, size, Path(name))
+            yield from _commands(_with_few_taxa(data), size, Path(name))
