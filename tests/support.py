@@ -3,13 +3,16 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import rbridge as rb
+from rbridge.glmm.batch import Nested
 from rbridge.r.pool import current_pool
 
 SHARED = Path(os.environ.get("RBRIDGE_SHARED", Path(__file__).parents[2] / "shared"))
@@ -35,6 +38,12 @@ def study(name):
 def filtered_study(name):
     """At least 10,000 reads (but for the shallow pregnancy study), then a prevalence of at least 20%."""
     return rb.Dataset(*study(name)).filter(min_depth=0 if name == "pregnancy" else 10_000, min_prevalence=0.2)
+
+
+def without_last_columns(design, count):
+    """A count model, with the null model that lacks the last of its conditional columns."""
+    kept = design.conditional.shape[1] - count
+    return Nested(replace(design, conditional=design.conditional[:, :kept]), design, kept + np.arange(count))
 
 
 def run_command(*arguments, **environment):

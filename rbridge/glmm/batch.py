@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,18 @@ class Design:
     def n_parameters(self) -> int:
         """In order: conditional coefficients, zero coefficients, log dispersion (NB only), log group SDs."""
         return self.n_coefficients + self.family.endswith("nbinom2") + len(self.groups)
+
+
+class Nested(NamedTuple):
+    """The null model is the full one with the parameters at the places `added` held at zero."""
+
+    null: Design
+    full: Design
+    added: np.ndarray
+
+    def widen(self, parameters: np.ndarray) -> np.ndarray:
+        """Rows of the null model's parameters as points of the full model."""
+        return np.insert(parameters, self.added - np.arange(len(self.added)), 0.0, axis=1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

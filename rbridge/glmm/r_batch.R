@@ -1,5 +1,5 @@
-# One glmmTMB model fitted to many responses, with glmmTMB's objective and optimiser. The model is parsed once, a fit
-# with one optimum takes a short way there, and nothing is computed that the caller did not ask for.
+# Two nested glmmTMB models fitted to many responses, with glmmTMB's objective and optimiser. The model is parsed once,
+# a fit with one optimum takes a short way there, and nothing is computed that the caller did not ask for.
 
 loadNamespace("glmmTMB") # warns if it was built against another TMB or Matrix
 sys.source(CONVERGENCE_FILE, environment())
@@ -9,6 +9,7 @@ HIGHEST_LOG_DISPERSION <- 20
 INTERIOR <- 5 # on the link scale; further out, where the optimiser stops depends on its path
 SMALLEST_GROUP <- 8 # mean samples a group
 STEP <- 1e-4
+CONTROL <- glmmTMB::glmmTMBControl()$optCtrl
 
 build_structure <- function(design) {
   data <- data.frame(y = rep(1, length(design$offset)), shift = design$offset)
@@ -37,11 +38,7 @@ even_basis <- function(design) {
 
 # `use(objective)` with glmmTMB's objective for the response, which skips missing values.
 with_objective <- function(design, response, use, compiled = TRUE) {
-  if (is.null(design$structure)) {
-    design$structure <- build_structure(design)
-    design$control <- glmmTMB::glmmTMBControl()$optCtrl
-    design$basis <- even_basis(design)
-  }
+  if (is.null(design$structure)) design$structure <- build_structure(design)
   model <- design$structure
   model$data.tmb$yobs <- response
   objective <- TMB::MakeADFun(
@@ -53,17 +50,17 @@ with_objective <- function(design, response, use, compiled = TRUE) {
   use(objective)
 }
 
-settle <- function(objective, start, control) {
+settle <- function(objective, start) {
   upper <- Inf
-  fit <- descend(objective, start, control)
+  fit <- descend(objective, start, CONTROL)
   for (attempt in 1:4) {
     if (!is.finite(fit$objective)) break
     is_dispersion <- names(objective$par) == "betadisp"
     if (any(fit$par[is_dispersion] > HIGHEST_LOG_DISPERSION)) {
       upper <- ifelse(is_dispersion, HIGHEST_LOG_DISPERSION - 2, Inf)
-      fit <- descend(objective, pmin(fit$par, upper), control, upper)
+      fit <- descend(objective, pmin(fit$par, upper), CONTROL, upper)
     } else if (fit$convergence != 0) {
-      fit <- resume(objective, fit, control, upper)
+      fit <- resume(objective, fit, CONTROL, upper)
     }
   }
   fit$usable <- is.finite(fit$objective) && fit$convergence == 0
@@ -103,7 +100,7 @@ shortcut <- function(design, objective, response, start) {
     fn = function(step) objective$fn(point(step)),
     gr = function(step) drop(drop(objective$gr(point(step))) %*% design$basis)
   )
-  fit <- descend(even, 0 * start, design$control)
+  fit <- descend(even, 0 * start, CONTROL)
   if (fit$convergence != 0 || !is.finite(fit$objective)) return(NULL)
   fit$par <- setNames(point(fit$par), kinds)
   spans <- c(
@@ -121,23 +118,42 @@ curvature <- function(design, objective, parameters) {
   (hessian + t(hessian)) / 2
 }
 
-fit_response <- function(design, response, start, with_hessian) {
-  attempt <- function(objective) {
-    fit <- if (has_one_optimum(design)) shortcut(design, objective, response, start)
-    if (is.null(fit)) fit <- settle(objective, objective$par, design$control)
-    if (!is.null(start) && (!fit$usable || isTRUE(objective$fn(start) < fit$objective))) {
-      fit <- better(fit, settle(objective, start, design$control))
-    }
-    if (!fit$usable) {
-      fit <- better(fit, settle(objective, rough_start(design, response, objective$par), design$control))
-    }
-    if (fit$usable && with_hessian) fit$hessian <- curvature(design, objective, fit$par)
-    fit
+best_fit <- function(design, objective, response, start) {
+  fit <- if (has_one_optimum(design)) shortcut(design, objective, response, start)
+  if (is.null(fit)) fit <- settle(objective, objective$par)
+  if (!is.null(start) && (!fit$usable || isTRUE(objective$fn(start) < fit$objective))) {
+    fit <- better(fit, settle(objective, start))
   }
-  fit <- with_objective(design, response, attempt)
-  if (!fit$usable && length(design$groups)) fit <- with_objective(design, response, attempt, compiled = FALSE)
-  if (!fit$usable) stop("glmmTMB did not converge: ", fit$message, call. = FALSE)
-  list(loglik = -fit$objective, parameters = unname(fit$par), hessian = unname(fit$hessian))
+  if (!fit$usable) fit <- better(fit, settle(objective, rough_start(design, response, objective$par)))
+  fit
+}
+
+# Recording a model takes about as long as fitting it, so the null one is the full one with its `added` at zero.
+fit_nested <- function(design, response, with_hessian) {
+  if (is.null(design$basis)) {
+    design$basis <- even_basis(design)
+    design$null$basis <- even_basis(design$null)
+  }
+  attempt <- function(objective) {
+    whole <- function(parameters) replace(0 * objective$par, -design$added, parameters)
+    restricted <- list(
+      par = objective$par[-design$added],
+      fn = function(parameters) objective$fn(whole(parameters)),
+      gr = function(parameters) drop(objective$gr(whole(parameters)))[-design$added]
+    )
+    null <- best_fit(design$null, restricted, response, NULL)
+    full <- best_fit(design, objective, response, if (null$usable) whole(null$par))
+    if (full$usable && with_hessian) full$hessian <- curvature(design, objective, full$par)
+    list(null, full)
+  }
+  fits <- with_objective(design, response, attempt)
+  if (!(fits[[1]]$usable && fits[[2]]$usable) && length(design$groups)) {
+    fits <- Map(better, fits, with_objective(design, response, attempt, compiled = FALSE))
+  }
+  lapply(fits, function(fit) {
+    if (!fit$usable) return(list(failure = paste("glmmTMB did not converge:", fit$message)))
+    list(loglik = -fit$objective, parameters = unname(fit$par), hessian = unname(fit$hessian))
+  })
 }
 
 loglik_at <- function(design, response, parameters) {

@@ -1,4 +1,4 @@
-"""One model fitted to many responses by glmmTMB."""
+"""A null and a full model fitted to many responses by glmmTMB."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 from rbridge.core.errors import RError
 from rbridge.core.progress import Advance, ignore_progress
 from rbridge.data.formula import independent_columns
-from rbridge.glmm.batch import Design, Fits, Status
+from rbridge.glmm.batch import Design, Fits, Nested, Status
 from rbridge.glmm.families import FAMILIES
 from rbridge.glmm.status import NEGLIGIBLE_SD, Limits, find_limits
 from rbridge.r.script import Script
@@ -20,7 +20,7 @@ SCRIPT = Script(
     lambda: {"CONVERGENCE_FILE": str(Path(__file__).with_name("convergence.R"))},
 )
 
-_DEFAULT_TIMEOUT = 600.0
+DEFAULT_TIMEOUT = 600.0
 
 
 def _shared(design: Design) -> dict[str, Any]:
@@ -73,47 +73,20 @@ def _standard_errors(design: Design, parameters: np.ndarray, hessian: np.ndarray
     return np.where(unbounded, np.inf, errors)
 
 
-def fit_many(
-    design: Design,
-    responses: np.ndarray,
-    *,
-    start: np.ndarray | None = None,
-    standard_errors: bool = False,
-    n_jobs: int | None = None,
-    timeout: float | None = _DEFAULT_TIMEOUT,
-    advance: Advance = ignore_progress,
-) -> Fits:
-    """Fit each row of `responses` to the optimum that a plain call would reach.
-
-    Where there may be several, the search leaves from glmmTMB's default start, and a row of `start` is a second
-    try, for when the first fails or ends below that row's own likelihood.
-    A fit that does not converge, crashes R or outlasts `timeout` seconds is FAILED, with a warning.
-    """
-    tasks = [
-        {
-            "response": _modelled(design, response),
-            "start": start[row] if start is not None and np.isfinite(start[row]).all() else None,
-            "with_hessian": standard_errors,
-        }
-        for row, response in enumerate(responses)
-    ]
-    replies = SCRIPT.call_each(
-        "fit_response", tasks, shared=_shared(design), n_jobs=n_jobs, timeout=timeout, advance=advance
-    )
-    shape = (len(tasks), design.n_parameters)
-    loglik, parameters, errors = np.full(len(tasks), np.nan), np.full(shape, np.nan), np.full(shape, np.nan)
-    status, warnings = np.full(len(tasks), Status.FAILED, dtype=np.int8), {}
-    for row, reply in enumerate(replies):
-        if isinstance(reply, RError):
-            warnings[row] = str(reply)
+def _gather(design: Design, responses: np.ndarray, found: list[Any], standard_errors: bool) -> Fits:
+    """`found` has R's account of each response's fit."""
+    shape = (len(responses), design.n_parameters)
+    loglik, parameters, errors = np.full(len(responses), np.nan), np.full(shape, np.nan), np.full(shape, np.nan)
+    status, warnings = np.full(len(responses), Status.FAILED, dtype=np.int8), {}
+    for row, fit in enumerate(found):
+        if "failure" in fit:
+            warnings[row] = fit["failure"][0]
             continue
-        loglik[row], parameters[row] = reply.value["loglik"][0], reply.value["parameters"]
+        loglik[row], parameters[row] = fit["loglik"][0], fit["parameters"]
         limits = _limits(design, responses[row], parameters[row])
         status[row] = limits.status
         if standard_errors:
-            errors[row] = _standard_errors(design, parameters[row], reply.value["hessian"], limits)
-        if reply.warnings:
-            warnings[row] = "; ".join(reply.warnings)
+            errors[row] = _standard_errors(design, parameters[row], fit["hessian"], limits)
     return Fits(
         loglik=loglik,
         parameters=parameters,
@@ -123,11 +96,43 @@ def fit_many(
     )
 
 
+def fit_nested(
+    models: Nested,
+    responses: np.ndarray,
+    *,
+    standard_errors: bool = False,
+    n_jobs: int | None = None,
+    timeout: float | None = DEFAULT_TIMEOUT,
+    advance: Advance = ignore_progress,
+) -> tuple[Fits, Fits]:
+    """Fit the null and the full model of each row of `responses`, to the optima that plain calls would reach.
+
+    Where there may be several, the search leaves from glmmTMB's default start. The full model has a second try
+    from the null's solution, if the first fails or ends below it. A fit that does not converge is FAILED, with a
+    warning; so are both where they crash R or outlast `timeout` seconds. R's own warnings go with the full model.
+    """
+    replies = SCRIPT.call_each(
+        "fit_nested",
+        [{"response": _modelled(models.full, response), "with_hessian": standard_errors} for response in responses],
+        shared=_shared(models.full) | {"null": _shared(models.null), "added": models.added + 1},
+        n_jobs=n_jobs,
+        timeout=timeout,
+        advance=lambda steps: advance(2 * steps),
+    )
+    pairs = [[{"failure": [str(reply)]}] * 2 if isinstance(reply, RError) else reply.value for reply in replies]
+    null = _gather(models.null, responses, [pair[0] for pair in pairs], False)
+    full = _gather(models.full, responses, [pair[1] for pair in pairs], standard_errors)
+    for row, reply in enumerate(replies):
+        if not isinstance(reply, RError) and reply.warnings:
+            full.warnings.setdefault(row, "; ".join(reply.warnings))
+    return null, full
+
+
 def loglik_at(design: Design, responses: np.ndarray, parameters: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
     """glmmTMB's own log-likelihood for each response at its row of `parameters`; NaN where R cannot tell."""
     tasks = [
         {"response": _modelled(design, response), "parameters": point}
         for response, point in zip(responses, parameters, strict=True)
     ]
-    replies = SCRIPT.call_each("loglik_at", tasks, shared=_shared(design), n_jobs=n_jobs, timeout=_DEFAULT_TIMEOUT)
+    replies = SCRIPT.call_each("loglik_at", tasks, shared=_shared(design), n_jobs=n_jobs, timeout=DEFAULT_TIMEOUT)
     return np.array([np.nan if isinstance(reply, RError) else reply.value[0] for reply in replies])

@@ -25,7 +25,9 @@ _NA_REAL = np.uint64(0x7FF80000000007A2).view(np.float64)
 
 
 def _encode_array(array: np.ndarray) -> Node:
-    shape = {"dim": ("integer", np.array(array.shape, np.int32).tobytes(), {})} if array.ndim > 1 else {}
+    shape: dict[str, Node] = (
+        {"dim": ("integer", np.array(array.shape, np.int32).tobytes(), {})} if array.ndim > 1 else {}
+    )
     if array.dtype.kind == "b":
         return "logical", array.astype(np.int32).tobytes("F"), shape
     flat = array.astype(np.float64, order="F", copy=False).ravel("F")

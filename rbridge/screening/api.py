@@ -1,6 +1,5 @@
 """`screen`: one likelihood-ratio test for each taxon."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from rbridge.data.dataset import Dataset
 from rbridge.glmm import r_batch
 from rbridge.r.backend import choose_backend, versions_of
 from rbridge.screening.inputs import build_problem
-from rbridge.screening.nested import NestedFits, engine, fit_nested
+from rbridge.screening.nested import NestedFits, fit_nested
 from rbridge.screening.problem import UNTESTED, ScreenProblem, choose_models
 from rbridge.screening.qvalues import Q_METHODS
 from rbridge.screening.result import ScreenResult
@@ -38,9 +37,10 @@ def _fit(
     progress: bool | None,
     timeout: float | None,
 ) -> list[NestedFits]:
-    fit_many = engine(problem, backend, timeout=timeout)
     with track("Screening", 2 * int((models != UNTESTED).sum()), progress, backend) as advance:
-        return fit_nested(problem, models, partial(fit_many, n_jobs=n_jobs, advance=advance))
+        return fit_nested(
+            problem, models, backend, standard_errors=True, n_jobs=n_jobs, advance=advance, timeout=timeout
+        )
 
 
 def _notes(table: pd.DataFrame) -> list[str]:
@@ -96,7 +96,7 @@ def screen(
         backend: "auto", "r" or "native". Permutations always run natively.
         n_jobs: Threads or R workers; every core by default. Results do not depend on it.
         progress: Whether to show progress; by default, on a terminal.
-        timeout: Seconds after which one fit in R is given up, and its taxon marked as failed.
+        timeout: Seconds after which a taxon's fit in R is given up, and the taxon marked as failed.
     """
     check_choice("model", model, SCREEN_MODELS)
     check_choice("q_method", q_method, Q_METHODS)

@@ -48,8 +48,8 @@ def _refit(
     statistics = np.full((len(numbers), problem.counts.shape[1]), np.nan)
     reordered = problem.tested[exchange.orders(numbers)]
     for fits, counts in models:
-        start = problem.start_from_null(fits.model, fits.null.parameters)
-        loglik = native.loglik_of_variants(problem.full_design(fits.model), counts, start, reordered)
+        nested = problem.nested(fits.model)
+        loglik = native.loglik_of_variants(nested.full, counts, nested.widen(fits.null.parameters), reordered)
         statistics[:, fits.taxa] = fits.statistic(loglik.T)
     return statistics
 

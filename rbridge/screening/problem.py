@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rbridge.data.outcome import Outcome
-from rbridge.glmm.batch import Design, Family
+from rbridge.glmm.batch import Design, Family, Nested
 from rbridge.screening.structured import RandomStructure
 
 # Each per-taxon model: its family, and whether it has a zero part.
@@ -41,21 +41,19 @@ class ScreenProblem:
         """Taxa × samples, for the taxa at these positions."""
         return np.ascontiguousarray(self.counts.to_numpy().T[taxa], dtype=np.float64)
 
-    def null_design(self, model: str) -> Design:
+    def nested(self, model: str) -> Nested:
+        """The full model has the outcome's columns last in each part."""
         family, has_zero_part = MODELS[model]
-        return Design(
+        null = Design(
             family=family,
             conditional=self.covariates,
             offset=np.zeros_like(self.offset) if family == "binomial" else self.offset,
             zero=self.zero_covariates if has_zero_part else None,
             groups=tuple(self.groups.values()),
         )
-
-    def full_design(self, model: str) -> Design:
-        """The null model with the outcome's columns last in each part."""
-        null = self.null_design(model)
         zero = None if null.zero is None else np.hstack([null.zero, self.tested])
-        return replace(null, conditional=np.hstack([null.conditional, self.tested]), zero=zero)
+        full = replace(null, conditional=np.hstack([null.conditional, self.tested]), zero=zero)
+        return Nested(null, full, self.tested_places(model).ravel())
 
     def tested_places(self, model: str) -> np.ndarray:
         """Where the outcome's coefficients stand among the full model's parameters: a row for each part."""
@@ -63,11 +61,6 @@ class ScreenProblem:
         count_part = self.covariates.shape[1] + np.arange(size)
         zero_part = count_part + size + self.zero_covariates.shape[1]
         return np.array([count_part, zero_part] if MODELS[model][1] else [count_part])
-
-    def start_from_null(self, model: str, parameters: np.ndarray) -> np.ndarray:
-        """The null model's solutions as points of the full model."""
-        places = self.tested_places(model).ravel()
-        return np.insert(parameters, places - np.arange(len(places)), 0.0, axis=1)
 
 
 def choose_models(prevalence: np.ndarray, model: str, max_zeros: float | None) -> np.ndarray:

@@ -56,7 +56,7 @@ def fit_many(
     advance: Advance,
     timeout: float | None,
 ) -> Fits:
-    """As `r_batch.fit_many`, from glmmTMB's own start. Only the coefficients are kept of the parameters."""
+    """As `native.fit_many`, but from glmmTMB's own start. Only the coefficients are kept of the parameters."""
     size = design.n_coefficients
     loglik, status = np.full(len(responses), np.nan), np.full(len(responses), Status.FAILED)
     parameters, errors = np.full((2, len(responses), size), np.nan)

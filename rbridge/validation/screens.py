@@ -29,7 +29,7 @@ def _objective(sides: tuple[ScreenResult, Any], taxon: Any, which: str, side: in
     if not isinstance(screen, ScreenResult) or problem.structure:
         return math.nan
     model = sides[0].table.at[taxon, "model"]
-    design = problem.null_design(model) if which == "null" else problem.full_design(model)
+    design = getattr(problem.nested(model), which)
     for fits in screen.fits:
         point = getattr(fits, which).parameters[fits.taxa == screen.table.index.get_loc(taxon)]
         if point.shape == (1, design.n_parameters):

@@ -9,10 +9,11 @@ import pytest
 from rbridge import RUnavailableError
 from rbridge.data.formula import model_matrix
 from rbridge.glmm.batch import Design, Status
-from rbridge.glmm.r_batch import SCRIPT, fit_many, loglik_at
+from rbridge.glmm.r_batch import SCRIPT, fit_nested, loglik_at
 from rbridge.r.pool import current_pool
 from rbridge.validation.tolerances import TOLERANCES
 from tests.reference.record_glmmtmb import run_on_study, synthetic_study
+from tests.support import without_last_columns
 
 FRAME = synthetic_study()
 TAXA = ["sparse", "count"]
@@ -42,6 +43,10 @@ def design_of(family="nbinom2", has_zero=False, random="", fixed="x + arm"):
     )
 
 
+def fit_many(design, responses, **options):
+    return fit_nested(without_last_columns(design, 1), responses, **options)[1]
+
+
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
     lines = []
@@ -53,6 +58,7 @@ def plain(tmp_path_factory):
             lines += [
                 f"fit <- glmmTMB({formula}, {data}, {family}, ~ {'x' if has_zero else 0})",
                 f"show({place}, '{taxon}', c(-fit$fit$objective, summary(fit$sdr, 'fixed')))",
+                f"show({place}, '{taxon} null', -update(fit, . ~ . - arm)$fit$objective)",
             ]
     return run_on_study("\n".join(lines), tmp_path_factory.mktemp("batch"))
 
@@ -60,8 +66,11 @@ def plain(tmp_path_factory):
 @pytest.mark.parametrize("model", MODELS, ids=str)
 def test_matches_a_plain_loop(model, plain):
     design, responses = design_of(*model), FRAME[TAXA].to_numpy(dtype=float).T
-    fits = fit_many(design, responses, standard_errors=True, n_jobs=1)
-    expected = np.array([plain[str(MODELS.index(model))][taxon] for taxon in TAXA])
+    null, fits = fit_nested(without_last_columns(design, 2), responses, standard_errors=True, n_jobs=1)
+    expected, of_null = (
+        np.array([plain[str(MODELS.index(model))][taxon + end] for taxon in TAXA]) for end in ("", " null")
+    )
+    np.testing.assert_allclose(null.loglik, of_null.ravel(), rtol=0, atol=TOLERANCES.batched_loglik)
     np.testing.assert_allclose(fits.loglik, expected[:, 0], rtol=0, atol=TOLERANCES.batched_loglik)
     np.testing.assert_allclose(loglik_at(design, responses, fits.parameters, 1), fits.loglik)
     clean = fits.status == Status.OK
@@ -91,15 +100,10 @@ def test_limits_have_a_likelihood_and_errors_for_the_rest(model, response, statu
     assert np.isinf(fits.standard_errors[0, unbounded]).all()
 
 
-def test_a_fit_never_ends_below_its_start():
-    rng = np.random.default_rng(5)
-    responses = rng.negative_binomial(0.2, 0.02, (30, len(FRAME))).astype(float)
-    design = design_of("nbinom2", True)
-    default = fit_many(design, responses, n_jobs=1)
-    first_guess = np.tile([2.0, 0, 0, 0, -6, 3, -1.5], (30, 1))
-    from_guess = fit_many(design, responses, start=first_guess, n_jobs=1)
-    assert (from_guess.loglik >= default.loglik).all()
-    assert (from_guess.loglik >= loglik_at(design, responses, first_guess, 1)).all()
+def test_the_full_model_never_ends_below_the_null():
+    responses = np.random.default_rng(5).negative_binomial(0.2, 0.02, (30, len(FRAME))).astype(float)
+    null, full = fit_nested(without_last_columns(design_of("nbinom2", True), 1), responses, n_jobs=1)
+    assert (full.loglik >= null.loglik).all()
 
 
 def test_one_bad_response_stays_on_its_row():
@@ -110,7 +114,7 @@ def test_one_bad_response_stays_on_its_row():
     assert list(fits.warnings) == [1]
     assert np.isnan(fits.loglik[1])
     assert fits.loglik[0] == fits.loglik[2]
-    assert sum(steps) == 3
+    assert sum(steps) == 6
 
 
 def test_a_time_out_fails_the_row_and_the_next_call_works():
@@ -122,12 +126,12 @@ def test_a_time_out_fails_the_row_and_the_next_call_works():
 
 def test_memory_is_flat():
     def resident_after(n_fits):
-        fit_many(design_of("poisson", fixed="1"), np.tile(COUNT, (n_fits, 1)), n_jobs=1)
+        fit_many(design_of("poisson", fixed="x"), np.tile(COUNT, (n_fits, 1)), n_jobs=1)
         workers = [worker for worker in current_pool().workers if worker.alive]
         return sum(psutil.Process(worker.process.pid).memory_info().rss for worker in workers)
 
-    warm = resident_after(200)
-    assert resident_after(400) - warm < 30e6
+    warm = resident_after(150)
+    assert resident_after(300) - warm < 30e6
 
 
 def test_a_glmmtmb_that_gets_the_known_fit_wrong_is_an_installation_fault(tmp_path):
