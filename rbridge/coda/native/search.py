@@ -17,7 +17,7 @@ from rbridge.core.threads import Team
 _BLOCK_PAIRS = 20_000
 _BLOCK_CELLS = 8_000_000
 _BLOCKS_PER_THREAD = 8
-_CELLS_WORTH_A_THREAD = 100_000  # candidates × samples
+_CELLS_WORTH_A_BLOCK, _CELLS_WORTH_A_THREAD = 500_000, 100_000  # candidates × samples
 
 
 class _Leader(NamedTuple):
@@ -38,6 +38,8 @@ class _Searcher:
         self.sample = Sample(code, self.logs, design, y[order] - y.mean() * (code == MSE), int((y == 0).sum()))
         self.origin = Origin(*new_scratch(design), np.zeros(1), np.empty_like(self.logs))
         self.best, self.team = np.array([-np.inf]), team
+        # Least squares keeps its weights, and ranks ignore the intercept, so for those the first residuals last.
+        self.reweighs = code != MSE and (code != AUC or covariates.shape[1] > 0)
 
     def start_from(self, scores: np.ndarray | float) -> float:
         """Make the fit of this balance the origin of the next candidates' fits, and give its criterion."""
@@ -47,9 +49,6 @@ class _Searcher:
     def _tie_floor(self, value: float) -> float:
         return value - TIE * (abs(value) if self.sample.criterion == MSE else 1.0)
 
-    def _threads_for(self, n_candidates: int) -> int:
-        return max(1, min(self.team.size, n_candidates * len(self.sample.y) // _CELLS_WORTH_A_THREAD))
-
     def best_pair(self, advance: Advance) -> tuple[int, int, int]:
         """The denominator, the numerator, and how many other pairs tie with them."""
         n_taxa, n_samples = self.logs.shape
@@ -58,13 +57,14 @@ class _Searcher:
         # The taxa that stand out most go first, so that the best so far is soon hard to reach.
         scores = self.origin.residuals @ self.origin.state[TARGET]
         ranked = np.argsort(-np.abs(scores - scores.mean()))
-        threads = self._threads_for(n_taxa * n_taxa // (2 * _BLOCKS_PER_THREAD))
-        height = min(_BLOCK_PAIRS, _BLOCK_CELLS // n_samples) // n_taxa
-        height = max(1, min(height, n_taxa if threads == 1 else n_taxa // (threads * _BLOCKS_PER_THREAD)))
+        worthwhile = n_taxa * n_taxa * n_samples // _CELLS_WORTH_A_BLOCK if self.team.size > 1 else 1
+        n_blocks = max(1, min(worthwhile, self.team.size * _BLOCKS_PER_THREAD))
+        height = max(1, min(min(_BLOCK_PAIRS, _BLOCK_CELLS // n_samples) // n_taxa, n_taxa // n_blocks))
 
         def try_block(first: int) -> _Leader:
             rows = ranked[first : first + height]
-            candidates = np.array(np.triu_indices(len(rows), first + 1, n_taxa))
+            # By taxon, so that each is read once while the block's stems stay in the cache.
+            candidates = np.array(np.tril_indices(n_taxa, -first - 1, len(rows))[::-1])
             candidates[1] = ranked[candidates[1]]
             stems = Stems(np.zeros((len(rows), n_samples)), self.logs[rows], *np.ones((2, len(rows))))
             values, slopes = scan(self.sample, self.origin, stems, candidates, False, self.best)
@@ -90,12 +90,12 @@ class _Searcher:
         self.best[0], (above, below) = to_beat, sizes.tolist()
         scales = [math.sqrt((own + 1) * far / (above + below + 1)) for own, far in ((above, below), (below, above))]
         stems = Stems(sums, sums[::-1] / sizes[::-1, None], sizes + 1, np.array([scales[0], -scales[1]]))
-        threads = self._threads_for(2 * free.shape[1])
+        threads = max(1, min(self.team.size, free[0].size * sums.shape[1] // _CELLS_WORTH_A_THREAD))
         values = np.empty((2, free.shape[1]))
 
         def try_share(first: int) -> None:
             candidates = np.ascontiguousarray(free[:, first::threads]).reshape(2, -1)
-            found = scan(self.sample, self.origin, stems, candidates, True, self.best)[0]
+            found = scan(self.sample, self.origin, stems, candidates, self.reweighs, self.best)[0]
             values[:, first::threads] = found.reshape(-1, 2).T
 
         self.team.map(try_share, range(threads))
