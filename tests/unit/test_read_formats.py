@@ -162,7 +162,7 @@ def test_sheets_are_chosen_and_never_guessed(tmp_path, expected):
 
 def test_text_in_a_workbook_is_not_taken_for_a_fraction():
     with pytest.raises(rb.InputError, match=r"'1.200'.*decimal="):
-        rb.read(saved(workbook(counts=COUNTS.astype(object).replace(1200, "1.200"))))
+        rb.read(saved(workbook(counts=COUNTS.astype(object).mask(COUNTS == 1200, "1.200"))))
     assert rb.read(saved(workbook(counts=COUNTS / 1000)), decimal=",").counts.iat[0, 0] == 1.2
 
 
@@ -171,6 +171,13 @@ def test_a_column_of_numeric_ids_is_no_taxon(heading, rows):
     counts = COUNTS.set_axis([101, 102, 103, 104])
     table = counts.reset_index(names=heading)
     assert rb.read(table.set_axis(rows or table.index)).counts.equals(counts)
+
+
+def test_row_numbers_that_r_headed_x_are_no_taxon():
+    rows = "".join(f"s{row},{row},{row * row},7\n" for row in range(1, 7))
+    with pytest.warns(rb.RBridgeWarning, match="'X'"):
+        assert list(rb.read(io.StringIO(f"sample_id,X,a,b\n{rows}")).counts) == ["a", "b"]
+    assert list(rb.read(io.StringIO(f"sample_id,a,X,b\n{rows}")).counts) == ["a", "X", "b"]
 
 
 def test_numeric_ids_in_memory_meet_text_ids_in_a_file():

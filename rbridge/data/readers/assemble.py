@@ -22,6 +22,13 @@ from rbridge.data.tables import among, check_unique
 
 Source: TypeAlias = Sheet | pd.DataFrame | None
 _METADATA = "a column of metadata"
+_TELLING_ROWS = 6
+
+
+def _numbers_the_rows(table: Table, at: int) -> bool:
+    """R's read.csv heads row numbers X, which may also be a taxon's name."""
+    is_telling = isinstance(table.values, np.ndarray) and len(table.rows) >= _TELLING_ROWS
+    return is_telling and np.array_equal(table.values[:, at], np.arange(1, len(table.rows) + 1))
 
 
 def _repeats(table: Table, at: int, column: pd.Series) -> bool:
@@ -43,6 +50,8 @@ def _without_metadata_columns(table: Table, metadata: pd.DataFrame | None) -> Ta
         )
     taxa = table.columns.tolist()
     shared = np.fromiter(map(FORMER_INDEXES.__contains__, taxa), bool, len(taxa))
+    if "X" in taxa:
+        shared[taxa.index("X")] = _numbers_the_rows(table, taxa.index("X"))
     if metadata is not None:
         for at, key in enumerate(map(str.casefold, map(str, taxa))):
             if key in headings and (table.mixed or _repeats(table, at, metadata[headings[key]])):
