@@ -158,7 +158,8 @@ class Signature(Result):
             lines.append(self.cv.summary())
         if self.ties:
             lines.append(f"{self.ties:,} other candidates tied with those that were chosen")
-        lines.append(Shown(self.table) if self.taxa else "No taxon was selected.")
+        table = self.table.rename(columns={self.criterion: f"training {self.criterion}"})
+        lines.append(Shown(table) if self.taxa else "No taxon was selected.")
         return lines
 
 

@@ -34,7 +34,8 @@ def as_table(values: Any, name: str) -> pd.DataFrame:
     try:
         table = values if isinstance(values, pd.DataFrame) else pd.DataFrame(values)
     except (TypeError, ValueError):
-        raise InputError(f"{name} must be a table with samples in rows, not {type(values).__name__}.") from None
+        fix = " Pass its `counts`, or a transform of them." if hasattr(values, "counts") else ""
+        raise InputError(f"{name} must be a table with samples in rows, not {type(values).__name__}.{fix}") from None
     if 0 in table.shape:
         raise InputError(f"{name} is empty: it has {table.shape[0]} samples and {table.shape[1]} columns.")
     check_unique(table.columns, f"columns of {name}")

@@ -89,7 +89,8 @@ def split_coefficients(problem: Problem, parameters: np.ndarray) -> dict[str, np
 
 def check_frame(frame: pd.DataFrame) -> None:
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"The data must be a DataFrame with a row for each sample, not {type(frame).__name__}.")
+        fix = " For one taxon, pass data.metadata.assign(count=data.counts[taxon])." if hasattr(frame, "counts") else ""
+        raise InputError(f"The data must be a DataFrame with a row for each sample, not {type(frame).__name__}.{fix}")
 
 
 def complete_rows(frame: pd.DataFrame, columns: list[pd.Series]) -> np.ndarray:
