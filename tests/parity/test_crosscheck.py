@@ -53,14 +53,6 @@ def test_calibration_is_the_same_whichever_backend_fits():
     assert "glmmTMB" in check.reference.versions
 
 
-def test_a_random_slope_fit_that_outlasts_its_time_marks_its_taxon():
-    data, options = count_study(0, 400, 1), {"permutations": 0, "backend": "r", "timeout": 0.001}
-    with pytest.warns(rb.RBridgeWarning, match="fit failed"):
-        table = rb.screen(data, "status", covariates="(age | site)", model="nb", **options).table
-    assert table["status"].tolist() == ["failed"]
-    assert "no answer" in table["warning"].iloc[0]
-
-
 def test_random_slopes_are_screened_in_r():
     data, terms = DATA.subset(taxa=["t0"]), "scale(age) + (scale(age) | site)"
     row = rb.screen(data, "status", covariates=terms, model="nb", permutations=0, backend="r").table.iloc[0]
@@ -72,9 +64,11 @@ def test_random_slopes_are_screened_in_r():
         rb.screen(data, "status", covariates=terms, backend="r")
 
 
-def test_a_fit_that_outlasts_its_time_marks_its_taxon():
+@pytest.mark.parametrize("covariates", ["(1 | subject)", "(age | site)"])
+def test_a_fit_that_outlasts_its_time_marks_its_taxon(covariates):
+    options = {"covariates": covariates, "model": "zinb", "permutations": 0, "backend": "r"}
     with pytest.warns(rb.RBridgeWarning, match="failed for 1 of 1 taxa"):
-        table = rb.screen(DATA.subset(taxa=["t0"]), "status", backend="r", timeout=1e-4, permutations=0).table
+        table = rb.screen(count_study(0, 3000, 1), "status", timeout=1e-3, **options).table
     assert table.at["t0", "status"] == "failed"
     assert "no answer" in table.at["t0", "warning"]
     assert np.isnan(table.at["t0", "q_value"])

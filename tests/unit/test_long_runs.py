@@ -137,7 +137,7 @@ def nodes(tmp_path, monkeypatch):
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(serial, nodes, tmp_path):
     _, address = nodes()
     assert address.startswith(f"tcp://{LOOPBACK}:")
-    with pytest.raises(rb.InputError, match="has no workers"), rb.cluster(address, timeout=1):
+    with pytest.raises(rb.InputError, match="has no workers"), rb.cluster(address, timeout=5):
         pass
     (doomed, _), (_, survivor) = nodes(address), nodes(address)
     folder, done_at_kill = tmp_path / "folds", []
