@@ -12,10 +12,10 @@ from rbridge.core.errors import InputError, name_some
 from rbridge.data.dataset import Dataset
 from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.data.samples import sample_column, usable_samples
+from rbridge.data.subjects import names_subjects, subject_column
 from rbridge.screening.inputs import parse_covariates
 from rbridge.study.cohort import Cohort, read_cohort
 from rbridge.study.splits import inner_folds
-from rbridge.study.subjects import names_subjects, subject_column
 
 
 class Analysis:
@@ -108,6 +108,11 @@ class Analysis:
     def cohort(self) -> Cohort:
         asked = self.question
         return read_cohort(self.data, asked.outcome, asked.covariates, self.groups, categorical=asked.categorical)[0]
+
+    def fold_groups(self) -> Any:
+        """A signature's `groups`. Any column of subjects has been looked for already."""
+        units = self.cohort.units()
+        return False if units is None else units
 
     def read_folds(self, cv: str | None, usual: int, seed: int) -> Any:
         """By default the `usual` number, or fewer where a class or the groups are too few."""

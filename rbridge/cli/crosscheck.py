@@ -51,7 +51,7 @@ def crosscheck(
             check_counts(analysis.data)
             calls[name] = rb.screen, analysis.screen_options() | {"model": name, "permutations": 0}
         else:
-            folds = {} if name == "selbal" else {"seed": seed, "groups": analysis.cohort.units()}
+            folds = {} if name == "selbal" else {"seed": seed, "groups": analysis.fold_groups()}
             calls[name] = getattr(rb, name), model_options(analysis) | folds
     analysis.announce()
     checks = {}

@@ -47,7 +47,7 @@ def search_options(analysis: Analysis, method: str, selecting: Selecting) -> dic
 
 
 def find_signature(analysis: Analysis, method: str, selecting: Selecting, **fitting: Any) -> Signature:
-    options: dict[str, Any] = {"zeros": selecting.zeros, "groups": analysis.cohort.units()}
+    options: dict[str, Any] = {"zeros": selecting.zeros, "groups": analysis.fold_groups()}
     options |= model_options(analysis) | search_options(analysis, method, selecting) | fitting
     say(f"Selecting taxa with {method}")
     return SIGNATURES[method](analysis.data, analysis.question.outcome, **options)

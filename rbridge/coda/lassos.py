@@ -122,9 +122,11 @@ def _fit(
     criterion = read_criterion(criterion, bool(problem.outcome.classes), "deviance")
     folds, repeats, groups, seed = split
     sized = n_taxa is not None or lam is not None
-    resample = not sized or folds is not None or groups is not None or repeats != 1
-    codes = problem.folds(_DEFAULT_FOLDS if folds is None else folds, repeats, groups, seed) if resample else None
+    resample = not sized or folds is not None or not (groups is None or groups is False) or repeats != 1
+    folds = _DEFAULT_FOLDS if folds is None else folds
+    codes, notes = problem.folds(folds, repeats, groups, seed) if resample else (None, [])
     engine = Engine(backend, ZERO_SUM)
+    engine.notes += notes
     method = partial(kind, engine=engine, alpha=float(alpha), standardize=standardize)
     lasso = method(problem.training())
 

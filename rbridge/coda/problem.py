@@ -10,11 +10,12 @@ import pandas as pd
 from rbridge.core.errors import InputError, check_choice, name_some
 from rbridge.data.dataset import Dataset, dropped_rows
 from rbridge.data.factors import is_numeric
-from rbridge.data.folds import make_folds
+from rbridge.data.folds import folds_for_guessed_groups, make_folds
 from rbridge.data.formula import Encoder, independent_columns, model_matrix, parse_formula
 from rbridge.data.new_samples import covariate_frame
 from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.data.samples import metadata_column
+from rbridge.data.subjects import subject_codes, subject_column
 from rbridge.data.tables import abundance_table, align
 from rbridge.data.transforms import clr
 from rbridge.data.zeros import ZeroReplacement, check_zeros, learn_zeros, usable_taxa
@@ -73,16 +74,24 @@ class Problem:
         y, binomial = self.outcome.values[rows], bool(self.outcome.classes)
         return Training(taxa, counts, logs, zeros, self.covariates[rows], y, binomial)
 
-    def folds(self, folds: Any, repeats: int, groups: Any, seed: int) -> np.ndarray:
-        """The test fold of each sample, as repeats × samples."""
-        groups = _named_column(groups, self.metadata, "groups")
-        return make_folds(
-            self._used(folds, "folds"),
-            self.outcome,
-            self.samples,
-            repeats=repeats,
-            groups=self._used(groups, "groups"),
-            seed=seed,
+    def folds(self, folds: Any, repeats: int, groups: Any, seed: int) -> tuple[np.ndarray, list[str]]:
+        """The test fold of each sample, as repeats × samples, and a note if a column of subjects shaped them."""
+        notes = []
+        if groups is None and np.ndim(folds) == 0 and (subjects := self._subjects()) is not None:
+            groups = subject_codes(subjects)
+            folds = folds_for_guessed_groups(folds, self.outcome, groups, str(subjects.name))
+            notes.append(f"Samples of one {subjects.name} were kept in the same fold. groups=False splits them.")
+        else:
+            groups = None if groups is False else self._used(_named_column(groups, self.metadata, "groups"), "groups")
+        folds = self._used(folds, "folds")
+        return make_folds(folds, self.outcome, self.samples, repeats=repeats, groups=groups, seed=seed), notes
+
+    def _subjects(self) -> pd.Series | None:
+        if self.metadata is None:
+            return None
+        adjusted = parse_formula(self.encoder.formula).variables if self.encoder else ()
+        return subject_column(
+            self.metadata.drop(columns=[self.outcome.name, *adjusted], errors="ignore")[self.complete]
         )
 
     def _used(self, labels: Any, name: str) -> Any:

@@ -166,7 +166,8 @@ def selbal_cv(
         rule: "1se" takes the smallest size within one standard error of the best; "best" takes the best.
         folds: A number of folds, stratified by class; "loo"; or each sample's fold label (a table for repeats).
         repeats: How many times a number of folds is drawn.
-        groups: A label for each sample, or a metadata column, such as its subject. Groups are never split.
+        groups: A label for each sample, or a metadata column, such as its subject. Groups are never split. By
+            default, a Dataset's column with a name such as "patient_id"; False lets folds split those.
         seed: Seeds the folds, which are the same on both backends.
         backend: "native" (the default), "r" or "auto".
         n_jobs: How many folds are fitted at once; by default one for each core.
@@ -179,8 +180,9 @@ def selbal_cv(
     check_choice("rule", rule, RULES)
     if n_taxa is not None:
         check_number("n_taxa", n_taxa, 2, limit, whole=True)
-    codes = problem.folds(folds, repeats, groups, seed)
+    codes, notes = problem.folds(folds, repeats, groups, seed)
     searcher = _Searcher(Engine(backend, SELBAL, default="native"), criterion, prefilter, prefilter_taxa)
+    searcher.engine.notes += notes
     resampled = Resampled(
         problem,
         codes,

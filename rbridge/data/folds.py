@@ -1,5 +1,6 @@
 """Cross-validation folds, drawn once above both engines."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,23 @@ def label_codes(labels: Any, samples: pd.Index, name: str) -> np.ndarray:
     if codes.min() < 0:
         raise InputError(f"{name} is missing for samples {name_some(samples[codes < 0])}.")
     return codes
+
+
+def most_folds(classes: np.ndarray, units: np.ndarray | None) -> int:
+    """How many units the rarest class has. Both are codes from 0."""
+    units = np.arange(len(classes)) if units is None else units
+    return int(np.bincount(np.unique(classes * len(units) + units) // len(units)).min())
+
+
+def folds_for_guessed_groups(folds: Any, outcome: Outcome, groups: np.ndarray | None, name: str) -> Any:
+    """The user did not ask for these groups, so a number of folds gives way to them."""
+    possible = most_folds(outcome.strata, groups)
+    if possible < 2:
+        raise InputError(
+            f"One class of {outcome.name!r} has a single {name}, which cannot be both learned from and held out. "
+            "Pass groups=False if its samples are independent."
+        )
+    return min(folds, possible) if isinstance(folds, Integral) else folds
 
 
 def _deal_samples(outcome: Outcome, n_folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -46,8 +64,8 @@ def _deal_groups(sizes: np.ndarray, n_folds: int, rng: np.random.Generator) -> n
 def _draw(outcome: Outcome, n_folds: int, repeats: int, groups: np.ndarray | None, seed: int) -> np.ndarray:
     check_number("folds", n_folds, 2, whole=True)
     units, unit = (np.arange(len(outcome.values)), "samples") if groups is None else (groups, "groups")
-    width, classes = len(outcome.classes) or 1, outcome.values.astype(int) if outcome.classes else 0
-    sizes = np.bincount(units * width + classes, minlength=(units.max() + 1) * width).reshape(-1, width)
+    width = len(outcome.classes) or 1
+    sizes = np.bincount(units * width + outcome.strata, minlength=(units.max() + 1) * width).reshape(-1, width)
     holders = (sizes > 0).sum(axis=0)
     if n_folds > holders.min():
         subject = f"Class {str(outcome.classes[holders.argmin()])!r} has" if outcome.classes else "There are"

@@ -29,6 +29,11 @@ class Outcome:
         return {0: "gaussian", 2: "binomial"}.get(len(self.classes), "multinomial")
 
     @property
+    def strata(self) -> np.ndarray:
+        """Each sample's class as a code. A continuous outcome is all one class."""
+        return (self.values * bool(self.classes)).astype(np.intp)
+
+    @property
     def may_be_class_codes(self) -> bool:
         """Whether the numbers are so few, and all whole, that they may stand for classes."""
         levels = np.unique(self.values)

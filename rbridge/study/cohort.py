@@ -15,9 +15,9 @@ from rbridge.data.formula.evaluate import Evaluator
 from rbridge.data.formula.matrix import group_factor, offset_column, term_columns
 from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.data.samples import sample_column, usable_samples
+from rbridge.data.subjects import holds_subjects, join_groups, subject_codes, subject_column
 from rbridge.data.tables import numeric_column
 from rbridge.screening.inputs import parse_covariates, tested_columns
-from rbridge.study.subjects import holds_subjects, join_groups, subject_column
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -118,16 +118,12 @@ def read_cohort(
 
 
 def with_listed_subjects(cohort: Cohort, data: Dataset) -> Cohort:
-    """Where nothing says which samples belong together, a column of subjects does. A gap is a subject of its own."""
+    """Where nothing says which samples belong together, a column of subjects does."""
     if not cohort.finds_subjects or cohort.units() is not None:
         return cohort
     others = data.metadata.drop(columns=[cohort.outcome.name, *cohort.formula.variables], errors="ignore")
     column = subject_column(others.loc[cohort.samples])
-    if column is None:
-        return cohort
-    codes = pd.factorize(column, sort=True)[0]
-    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
-    return replace(cohort, groups=codes, guessed=str(column.name))
+    return cohort if column is None else replace(cohort, groups=subject_codes(column), guessed=str(column.name))
 
 
 def _same_outcome(column: pd.Series, outcome: Outcome) -> Outcome:

@@ -11,7 +11,7 @@ import pandas as pd
 from rbridge.core.errors import InputError, name_some
 from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset
-from rbridge.data.folds import make_folds
+from rbridge.data.folds import folds_for_guessed_groups, make_folds, most_folds
 from rbridge.data.outcome import Outcome
 from rbridge.data.samples import sample_column
 from rbridge.study.cohort import Cohort
@@ -36,7 +36,7 @@ def _of_codes(codes: np.ndarray) -> list[Split]:
 def _hold_out(share: float, cohort: Cohort, units: np.ndarray | None, rng: np.random.Generator, repeat: int) -> Split:
     """The same share of each class, as nearly as whole groups allow. A group counts for its first sample's class."""
     units = np.arange(len(cohort.depth)) if units is None else units
-    classes = _strata(cohort)[np.unique(units, return_index=True)[1]]
+    classes = cohort.outcome.strata[np.unique(units, return_index=True)[1]]
     shuffled = [rng.permutation(np.flatnonzero(classes == label)) for label in np.unique(classes)]
     held = np.isin(units, np.concatenate([part[: max(1, round(share * len(part)))] for part in shuffled]))
     return Split(np.flatnonzero(~held), np.flatnonzero(held), repeat)
@@ -97,27 +97,6 @@ def _check_outcomes(splits: list[Split], outcome: Outcome) -> None:
             raise InputError(f"One fold's training samples all have the same {outcome.name!r}.")
 
 
-def most_folds(classes: np.ndarray, units: np.ndarray | None) -> int:
-    """How many units the rarest class has. Both are codes from 0, and a continuous outcome is all one class."""
-    units = np.arange(len(classes)) if units is None else units
-    return int(np.bincount(np.unique(classes * len(units) + units) // len(units)).min())
-
-
-def _strata(cohort: Cohort) -> np.ndarray:
-    return (cohort.outcome.values * bool(cohort.outcome.classes)).astype(np.intp)
-
-
-def _folds_of_guessed(cv: Any, cohort: Cohort) -> Any:
-    """The user did not ask for these groups, so a number of folds gives way to them."""
-    possible = most_folds(_strata(cohort), cohort.groups)
-    if possible < 2:
-        raise InputError(
-            f"One class of {cohort.outcome.name!r} has a single {cohort.guessed}, which cannot be both learned from "
-            "and held out. Pass groups=False if its samples are independent."
-        )
-    return cv if cv == "loo" else min(cv, possible)
-
-
 def outer_splits(cv: Any, data: Dataset, cohort: Cohort, repeats: int, seed: int) -> tuple[list[Split], str]:
     """The splits that `cv` asks for, and a phrase for them."""
     units, samples = cohort.units(), cohort.samples
@@ -128,7 +107,7 @@ def outer_splits(cv: Any, data: Dataset, cohort: Cohort, repeats: int, seed: int
         rng = np.random.default_rng(seed)
         splits, kind = [_hold_out(cv, cohort, units, rng, repeat) for repeat in range(repeats)], f"{cv:.0%} hold-out"
     elif isinstance(cv, Integral) or (isinstance(cv, str) and cv == "loo"):
-        cv = _folds_of_guessed(cv, cohort) if cohort.guessed else cv
+        cv = folds_for_guessed_groups(cv, cohort.outcome, units, cohort.guessed) if cohort.guessed else cv
         splits = _of_codes(make_folds(cv, cohort.outcome, samples, repeats=repeats, groups=units, seed=seed))
         kind = f"{cv}-fold cross-validation" if is_number else "leave-one-out"
     elif not isinstance(cv, str) and hasattr(cv, "split"):
@@ -163,6 +142,6 @@ def inner_folds(training: Cohort, folds: int | str, seed: int) -> np.ndarray | N
     outcome, samples = training.outcome, pd.RangeIndex(len(training.depth))
     for units in (training.groups, training.subjects())[training.groups is None :]:
         with suppress(InputError):
-            wanted = folds if isinstance(folds, str) else min(folds, most_folds(_strata(training), units))
+            wanted = folds if isinstance(folds, str) else min(folds, most_folds(outcome.strata, units))
             return make_folds(wanted, outcome, samples, groups=units, seed=seed)[0]
     return None

@@ -6,9 +6,9 @@ import pytest
 from sklearn.model_selection import GroupKFold, KFold
 
 import rbridge as rb
+from rbridge.data.subjects import holds_subjects
 from rbridge.study.cohort import read_cohort
 from rbridge.study.splits import inner_folds
-from rbridge.study.subjects import holds_subjects
 from tests.cohorts import simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::rbridge.RBridgeWarning")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import rbridge as rb
 from rbridge.coda.native import search
+from tests.cohorts import simulate
 from tests.signature_support import synthetic_study
 
 pytestmark = pytest.mark.filterwarnings("ignore:The signature separates")
@@ -94,6 +95,16 @@ def test_groups_keep_near_identical_samples_from_inflating_the_auc():
         for means, groups in ((grouped, subject), (ungrouped, None)):
             means.append(rb.selbal_cv(counts, y, groups=groups, repeats=2, max_taxa=4).cv.curve["mean"].mean())
     assert 0.3 < np.mean(grouped) < 0.6 < 0.75 < np.mean(ungrouped)
+
+
+@pytest.mark.parametrize("method", [rb.selbal_cv, rb.clr_lasso, rb.coda_lasso])
+def test_a_column_of_subjects_shapes_the_folds_unless_it_is_turned_off(method):
+    data = simulate(32, 6, per_subject=4)  # three subjects in the rarer class
+    with pytest.warns(rb.RBridgeWarning, match="one subject were kept in the same fold"):
+        kept = method(data, "status", repeats=1).cv.folds[0]
+    split = method(data, "status", repeats=1, groups=False).cv.folds[0]
+    assert (kept.nunique(), kept.groupby(data.metadata["subject"]).nunique().max()) == (3, 1)
+    assert split.groupby(data.metadata["subject"]).nunique().max() > 1
 
 
 @pytest.mark.parametrize("criterion", ["auc", "deviance", "rsq", "tjur"])

@@ -12,6 +12,7 @@ from rbridge.data.formula import parse_formula
 from rbridge.data.formula.evaluate import Evaluator
 from rbridge.data.formula.matrix import group_factor
 from rbridge.data.outcome import read_outcome
+from rbridge.data.subjects import holds_subjects, join_groups
 from rbridge.lasso.api import cv_glmnet, glmnet
 from rbridge.lasso.families import means
 from rbridge.lasso.r_engine import SCRIPT
@@ -21,7 +22,6 @@ from rbridge.study.covariates import CovariateEncoder, learn_covariates
 from rbridge.study.estimators.base import Table, covariate_formula
 from rbridge.study.estimators.supervised import Classifier, Regressor, Supervised
 from rbridge.study.glm import fit_glm
-from rbridge.study.subjects import holds_subjects, join_groups
 
 _PATH_OPTIONS = ("alpha", "n_lambdas", "lambda_min_ratio", "standardize", "intercept", "thresh", "maxit")
 

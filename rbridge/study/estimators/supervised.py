@@ -9,11 +9,10 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
 from rbridge.core.errors import InputError, name_some
-from rbridge.data.folds import label_codes
+from rbridge.data.folds import label_codes, most_folds
 from rbridge.lasso.families import likeliest_classes
 from rbridge.study.estimators.base import Table, TableEstimator, as_input_errors
 from rbridge.study.predictor import expected
-from rbridge.study.splits import most_folds
 
 
 class Supervised(TableEstimator):

@@ -32,6 +32,13 @@ def subject_column(metadata: pd.DataFrame) -> pd.Series | None:
     return min(repeating, key=pd.Series.nunique, default=None)
 
 
+def subject_codes(column: pd.Series) -> np.ndarray:
+    """A gap is a subject of its own."""
+    codes = pd.factorize(column, sort=True)[0]
+    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
+    return codes
+
+
 def holds_subjects(name: str, codes: np.ndarray, outcome: np.ndarray) -> bool:
     """By the factor's name if that tells. Otherwise subjects are many and small, or each has one outcome."""
     words = {word.lower().removesuffix("s") for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
