@@ -99,11 +99,12 @@ def test_groups_keep_near_identical_samples_from_inflating_the_auc():
 
 @pytest.mark.parametrize("method", [rb.selbal_cv, rb.clr_lasso, rb.coda_lasso])
 def test_a_column_of_subjects_shapes_the_folds_unless_it_is_turned_off(method):
-    data = simulate(32, 6, per_subject=4)  # three subjects in the rarer class
+    data = simulate(32, 6, per_subject=4)
+    fewest_subjects = data.metadata.groupby("status")["subject"].nunique().min()
     with pytest.warns(rb.RBridgeWarning, match="one subject were kept in the same fold"):
         kept = method(data, "status", repeats=1).cv.folds[0]
     split = method(data, "status", repeats=1, groups=False).cv.folds[0]
-    assert (kept.nunique(), kept.groupby(data.metadata["subject"]).nunique().max()) == (3, 1)
+    assert (kept.nunique(), kept.groupby(data.metadata["subject"]).nunique().max()) == (fewest_subjects, 1)
     assert split.groupby(data.metadata["subject"]).nunique().max() > 1
 
 
