@@ -25,8 +25,8 @@ def _shuffled(name: str, seed: int) -> tuple[rb.Dataset, str]:
     return rb.Dataset(data.counts, data.metadata.assign(status=status), depth=data.depth), "age + sex"
 
 
-def _grouped(seed: int) -> tuple[rb.Dataset, str]:
-    return count_study(seed, 80, 20, per_subject=4), "(1 | subject)"
+def _grouped(covariates: str, seed: int) -> tuple[rb.Dataset, str]:
+    return count_study(seed, 80, 20, per_subject=4), covariates
 
 
 def _confounded(seed: int) -> tuple[rb.Dataset, str]:
@@ -45,7 +45,8 @@ def _unequal_depth(seed: int) -> tuple[rb.Dataset, str]:
 DESIGNS: dict[str, Callable[[int], tuple[rb.Dataset, str]]] = {
     "pd_hillburns": partial(_shuffled, "pd_hillburns"),
     "pd_wallen": partial(_shuffled, "pd_wallen"),
-    "grouped": _grouped,
+    "grouped": partial(_grouped, "(1 | subject)"),
+    "unmodelled": partial(_grouped, "1"),
     "confounded": _confounded,
     "unequal_depth": _unequal_depth,
 }

@@ -68,16 +68,20 @@ class Analysis:
             say(f"Note: {sentence}")
 
     def look_for_subjects(self, *, adopt: bool) -> None:
-        """Repeated samples that pass for independent ones inflate every result, so `adopt` a column of subjects."""
-        metadata = self.data.metadata.drop(columns=[self.question.outcome, *self.formula.variables])
+        """Repeated samples that pass for independent ones inflate every result, so `adopt` a column of subjects.
+
+        Otherwise it is left to the screen's permutations.
+        """
+        metadata, modelled = self.data.metadata, [self.question.outcome, *self.formula.variables]
         if self.groups is not None or any(names_subjects(term.group_name) for term in self.formula.random):
             return
         if adopt and self.cohort.units() is not None:
             return
-        if adopt and (subjects := subject_column(metadata)) is not None:
-            self._adopt(subjects)
+        if (subjects := subject_column(metadata, modelled)) is not None:
+            if adopt:
+                self._adopt(subjects)
             return
-        named = (column for name, column in metadata.items() if names_subjects(str(name)))
+        named = (column for name, column in metadata.drop(columns=modelled).items() if names_subjects(str(name)))
         if name := next((column.name for column in named if 1 < column.nunique() < column.count()), None):
             say_warning(
                 f"Some samples share their {name}, but are treated as independent, which overstates the "
@@ -133,5 +137,6 @@ class Analysis:
     def screen(self, screening: Screening, running: dict[str, Any]) -> Any:
         options = self.screen_options()
         options |= {"model": screening.model, "permutations": screening.permutations}
+        options |= {"groups": False} if self.groups is False else {}
         say("Screening the taxa")
         return rb.screen(self.data, self.question.outcome, **options, **running)

@@ -90,9 +90,7 @@ class Problem:
         if self.metadata is None:
             return None
         adjusted = parse_formula(self.encoder.formula).variables if self.encoder else ()
-        return subject_column(
-            self.metadata.drop(columns=[self.outcome.name, *adjusted], errors="ignore")[self.complete]
-        )
+        return subject_column(self.metadata[self.complete], [self.outcome.name, *adjusted])
 
     def _used(self, labels: Any, name: str) -> Any:
         if self.complete.all() or np.ndim(labels) == 0:

@@ -1,6 +1,7 @@
 """Telling a grouping factor of subjects, whose samples must stay together, from one of sites or batches."""
 
 import re
+from collections.abc import Container
 
 import numpy as np
 import pandas as pd
@@ -25,9 +26,9 @@ def names_subjects(name: str) -> bool:
     return bool(re.fullmatch(f"(host)?({words})(id|code|number|no)?", re.sub(r"[\W_]", "", name.lower())))
 
 
-def subject_column(metadata: pd.DataFrame) -> pd.Series | None:
-    """Of the columns that are named for subjects and repeat some, that with the largest groups."""
-    named = [column for name, column in metadata.items() if names_subjects(str(name))]
+def subject_column(metadata: pd.DataFrame, modelled: Container[object]) -> pd.Series | None:
+    """Of the other columns that are named for subjects and repeat some, that with the largest groups."""
+    named = [metadata[name] for name in metadata.columns if name not in modelled and names_subjects(str(name))]
     repeating = [column for column in named if _FEWEST_SUBJECTS <= column.nunique() < column.count()]
     return min(repeating, key=pd.Series.nunique, default=None)
 

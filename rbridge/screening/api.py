@@ -11,7 +11,7 @@ from rbridge.core.result import warn
 from rbridge.data.dataset import Dataset
 from rbridge.glmm import r_batch
 from rbridge.r.backend import choose_backend, versions_of
-from rbridge.screening.inputs import build_problem
+from rbridge.screening.inputs import build_problem, unmodelled_subjects
 from rbridge.screening.nested import NestedFits, fit_nested
 from rbridge.screening.problem import UNTESTED, ScreenProblem, choose_models
 from rbridge.screening.qvalues import Q_METHODS
@@ -21,6 +21,10 @@ from rbridge.screening.table import build_table
 SCREEN_MODELS = ("nb", "zinb", "tpnb", "hurdle")
 
 _FEWEST_PERMUTATIONS = 20  # fewer cannot resolve q = 0.05
+_GUESSED_SUBJECTS = (
+    "Some samples share their {0}. The permutations respect that, but the effects' intervals and the chi-square "
+    "values do not: add (1 | {0}) to the covariates, or pass groups=False if the samples are independent."
+)
 
 
 def check_permutations(permutations: int) -> None:
@@ -65,6 +69,7 @@ def screen(
     positive_class: Any = None,
     max_zeros: float | None = None,
     permutations: int = 200,
+    groups: Any = None,
     q_method: str = "bh",
     seed: int = 0,
     backend: str | None = None,
@@ -91,6 +96,9 @@ def screen(
         max_zeros: The share of zeros from which a taxon is untested: 0.9 for TPNB, and otherwise 1.
         permutations: How many reorderings of the outcome calibrate `p_value` and `q_value`. With 0 they are
             the chi-square ones, which find too much on real tables.
+        groups: Samples that are not independent though the formula omits them, for the permutations to respect:
+            a metadata column, or a label for each sample. By default, a column with a name such as
+            "patient_id"; False treats the samples as independent.
         q_method: "bh" (Benjamini-Hochberg) or "storey".
         seed: Of the permutations.
         backend: "auto", "r" or "native". Permutations always run natively.
@@ -111,6 +119,7 @@ def screen(
         "positive_class": positive_class,
     }
     problem = build_problem(data, outcome, covariates, zero_covariates, **classes)
+    subjects = unmodelled_subjects(data, problem, groups) if permutations else {}
     chosen = choose_backend(backend, r_batch.SCRIPT)
     if problem.structure and (chosen == "native" or permutations):
         raise InputError(
@@ -128,10 +137,11 @@ def screen(
 
         native_fits = fitted if chosen == "native" else _fit(problem, models, "native", n_jobs, progress, None)
         calibrated, null_statistics, description = calibrate(
-            problem, native_fits, permutations, seed=seed, n_jobs=n_jobs, progress=progress
+            problem, native_fits, permutations, subjects=subjects, seed=seed, n_jobs=n_jobs, progress=progress
         )
     table = build_table(problem, present, models, fitted, calibrated, has_zero_part=model != "nb", q_method=q_method)
-    notes = (*problem.notes, *_notes(table))
+    guessed = [_GUESSED_SUBJECTS.format(name) for name in subjects if groups is None]
+    notes = (*problem.notes, *guessed, *_notes(table))
     warn(notes)
     return ScreenResult(
         backend=chosen,

@@ -59,6 +59,7 @@ def calibrate(
     fitted: list[NestedFits],
     permutations: int,
     *,
+    subjects: dict[str, np.ndarray],
     seed: int,
     n_jobs: int | None,
     progress: bool | None,
@@ -67,7 +68,7 @@ def calibrate(
     covariates = np.hstack([problem.covariates, problem.zero_covariates])
     covariates = covariates[:, independent_columns(covariates)]
     depths = _depth_measures(problem, fitted)
-    exchange = plan_exchange(problem.outcome, covariates, depths, problem.groups, seed)
+    exchange = plan_exchange(problem.outcome, covariates, depths, problem.groups | subjects, seed)
     models = [(fits, native.prepare(problem.responses(fits.taxa))) for fits in fitted]
     # Restarts would triple the cost. The real order is refitted without them too, so the test stays exact.
     statistics = np.full((1 + permutations, problem.counts.shape[1]), np.nan)

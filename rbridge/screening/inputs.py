@@ -12,6 +12,7 @@ from rbridge.data.formula.evaluate import Evaluator
 from rbridge.data.formula.matrix import group_factor, offset_column, term_columns
 from rbridge.data.outcome import Outcome, read_outcome
 from rbridge.data.samples import metadata_column, sample_column, usable_samples
+from rbridge.data.subjects import holds_subjects, subject_codes, subject_column
 from rbridge.data.tables import name_cells
 from rbridge.screening.problem import ScreenProblem
 from rbridge.screening.structured import RandomStructure
@@ -115,4 +116,25 @@ def build_problem(
         structure=structure,
         dropped=dropped,
         notes=tuple(notes),
+        variables=tuple(variables),
     )
+
+
+def _split_where_few_vary(subjects: np.ndarray, outcome: np.ndarray) -> np.ndarray:
+    """Orders within subjects are too few if the outcome varies in few of them. Each of its values then moves apart."""
+    cells, places = np.unique(np.column_stack([subjects, outcome]), axis=0, return_inverse=True)
+    varies = np.bincount(cells[:, 0].astype(np.intp))[subjects] > 1
+    return subjects if varies.mean() >= 0.5 else places.ravel()
+
+
+def unmodelled_subjects(data: Dataset, problem: ScreenProblem, groups: Any) -> dict[str, np.ndarray]:
+    """The factor that `groups` stands for, if any, as the permutations should see it."""
+    samples, outcome = problem.counts.index, problem.outcome
+    modelled = any(holds_subjects(name, codes, outcome.values) for name, codes in problem.groups.items())
+    if groups is False or (groups is None and modelled):
+        return {}
+    if groups is not None:
+        column = sample_column(data, groups, "groups").loc[samples]
+    elif (column := subject_column(data.metadata.loc[samples], [outcome.name, *problem.variables])) is None:
+        return {}
+    return {str(column.name or "groups"): _split_where_few_vary(subject_codes(column), outcome.values)}

@@ -121,8 +121,7 @@ def with_listed_subjects(cohort: Cohort, data: Dataset) -> Cohort:
     """Where nothing says which samples belong together, a column of subjects does."""
     if not cohort.finds_subjects or cohort.units() is not None:
         return cohort
-    others = data.metadata.drop(columns=[cohort.outcome.name, *cohort.formula.variables], errors="ignore")
-    column = subject_column(others.loc[cohort.samples])
+    column = subject_column(data.metadata.loc[cohort.samples], [cohort.outcome.name, *cohort.formula.variables])
     return cohort if column is None else replace(cohort, groups=subject_codes(column), guessed=str(column.name))
 
 

@@ -150,7 +150,11 @@ def test_repeated_subjects_do_not_pass_for_signal(command, tmp_path):
     assert (status, "Samples of one subject were kept in the same fold" in said) == (0, True), said
     assert "No clear evidence" in printed
     assert "keeping 16 groups whole" in " ".join(printed.split())
-    assert "Add --groups subject" in command("screen", *files, "--outcome", "status", "--out", tmp_path / "hits")[2]
+    screen = ("screen", *files, "--outcome", "status", "--backend", "native", "--overwrite", "--out", tmp_path / "hits")
+    assert "share their subject" in command(*screen)[2]
+    assert (table(tmp_path / "hits" / "screen.tsv")["q_value"] > 0.05).all()
+    assert "share their subject" not in command(*screen, "--groups", "none")[2]
+    assert (table(tmp_path / "hits" / "screen.tsv")["q_value"] < 0.05).any()
 
 
 def test_a_folder_holds_one_whole_run(command, study, tmp_path):

@@ -200,3 +200,24 @@ def test_storey_estimates_the_share_of_nulls():
     p_values = np.r_[np.full(500, 1e-6), np.linspace(0, 1, 500)]
     storey, bh = (q_values(p_values, method, np.ones(1000, dtype=bool)) for method in ("storey", "bh"))
     np.testing.assert_allclose(storey[:500] / bh[:500], 0.5, rtol=0.01)
+
+
+def test_permutations_respect_subjects_that_the_formula_omits():
+    data = count_study(3, 80, 20, per_subject=4)
+    with pytest.warns(rb.RBridgeWarning, match="share their subject"):
+        guessed = rb.screen(data, "status", backend="native")
+    named, ignored = (rb.screen(data, "status", groups=groups, backend="native") for groups in ("subject", False))
+    assert "whole levels of subject" in guessed.calibration
+    pd.testing.assert_frame_equal(guessed.table, named.table)
+    pd.testing.assert_series_equal(guessed.table["statistic"], ignored.table["statistic"])
+    assert guessed.discoveries().empty
+    assert guessed.null_statistics.mean(axis=None) > 1.2 * ignored.null_statistics.mean(axis=None)
+
+
+@pytest.mark.parametrize(("n_changed", "moved"), [(2, "of whole levels of subject,"), (20, "samples within subject,")])
+def test_subjects_make_blocks_only_if_the_outcome_varies_in_most(n_changed, moved):
+    data = count_study(3, 80, 5, per_subject=4)
+    changed = data.metadata.index.isin(data.metadata.drop_duplicates("subject").index[:n_changed])
+    hits = rb.screen(data, data.metadata["status"] ^ changed, groups="subject", permutations=20, backend="native")
+    assert moved in hits.calibration
+    assert len(hits.null_statistics.drop_duplicates()) == 20
