@@ -1,4 +1,4 @@
-"""Time rbridge beside its peers, on one core but for `cores`: `python -m benchmarks [--quick] [TOPIC ...]`."""
+"""Time rbridge beside its peers: `python -m benchmarks [--quick] [TOPIC ...]`. Only `cores` and `memory` use two."""
 
 import argparse
 import logging
@@ -8,7 +8,7 @@ from importlib import import_module
 from itertools import groupby
 from statistics import geometric_mean
 
-TOPICS = ("screen", "glmnet", "signatures", "evaluate", "interfaces", "overheads", "cores")
+TOPICS = ("screen", "glmnet", "signatures", "evaluate", "interfaces", "overheads", "cores", "memory")
 
 
 def main() -> None:
