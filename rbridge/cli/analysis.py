@@ -132,11 +132,11 @@ class Analysis:
             name = self.groups if self.groups.isidentifier() else f"`{self.groups}`"
             covariates = " + ".join(filter(None, [covariates, f"(1 | {name})"]))
             self.remark(f"The per-taxon models have a random intercept for {self.groups}.")
-        return {"covariates": covariates, "categorical": self.question.categorical}
+        groups = False if self.groups is False else None
+        return {"covariates": covariates, "categorical": self.question.categorical, "groups": groups}
 
     def screen(self, screening: Screening, running: dict[str, Any]) -> Any:
         options = self.screen_options()
         options |= {"model": screening.model, "permutations": screening.permutations}
-        options |= {"groups": False} if self.groups is False else {}
         say("Screening the taxa")
         return rb.screen(self.data, self.question.outcome, **options, **running)

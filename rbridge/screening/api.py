@@ -22,8 +22,8 @@ SCREEN_MODELS = ("nb", "zinb", "tpnb", "hurdle")
 
 _FEWEST_PERMUTATIONS = 20  # fewer cannot resolve q = 0.05
 _GUESSED_SUBJECTS = (
-    "Some samples share their {0}. The permutations respect that, but the effects' intervals and the chi-square "
-    "values do not: add (1 | {0}) to the covariates, or pass groups=False if the samples are independent."
+    "Some samples share their {0}. Only permutations respect that; the effects' intervals and the chi-square "
+    "values do not. Add (1 | {0}) to the covariates, or pass groups=False if the samples are independent."
 )
 
 
@@ -119,7 +119,7 @@ def screen(
         "positive_class": positive_class,
     }
     problem = build_problem(data, outcome, covariates, zero_covariates, **classes)
-    subjects = unmodelled_subjects(data, problem, groups) if permutations else {}
+    subjects = unmodelled_subjects(data, problem, groups)
     chosen = choose_backend(backend, r_batch.SCRIPT)
     if problem.structure and (chosen == "native" or permutations):
         raise InputError(

@@ -135,6 +135,6 @@ def unmodelled_subjects(data: Dataset, problem: ScreenProblem, groups: Any) -> d
         return {}
     if groups is not None:
         column = sample_column(data, groups, "groups").loc[samples]
-    elif (column := subject_column(data.metadata.loc[samples], [outcome.name, *problem.variables])) is None:
+    elif (column := subject_column(data.metadata.reindex(samples), [outcome.name, *problem.variables])) is None:
         return {}
     return {str(column.name or "groups"): _split_where_few_vary(subject_codes(column), outcome.values)}

@@ -151,6 +151,7 @@ def test_repeated_subjects_do_not_pass_for_signal(command, tmp_path):
     assert "No clear evidence" in printed
     assert "keeping 16 groups whole" in " ".join(printed.split())
     screen = ("screen", *files, "--outcome", "status", "--backend", "native", "--overwrite", "--out", tmp_path / "hits")
+    assert "share their subject" in command(*screen, "--permutations", 0)[2]
     assert "share their subject" in command(*screen)[2]
     assert (table(tmp_path / "hits" / "screen.tsv")["q_value"] > 0.05).all()
     assert "share their subject" not in command(*screen, "--groups", "none")[2]
